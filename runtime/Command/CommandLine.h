@@ -1,0 +1,53 @@
+// The command line of the run commands. `cogway` adds its compile options to
+// the same subcommands:
+//
+//   RunOptions options;
+//   CLI::App &train = addCommand(app, Command::Train, options);
+//   train.add_option("--model", model)->required();
+//   if (std::optional<int> status = parseCommandLine(app, argc, argv))
+//     return *status;
+//   if (train.parsed())
+//     return runCommand(Command::Train, compile(model), options);
+
+#ifndef COGWAY_RUNTIME_COMMAND_COMMANDLINE_H
+#define COGWAY_RUNTIME_COMMAND_COMMANDLINE_H
+
+#include "runtime/Command/Options.h"
+
+#include <functional>
+#include <optional>
+#include <string_view>
+
+namespace CLI { // NOLINT(readability-identifier-naming)
+class App;
+} // namespace CLI
+
+namespace cogway::runtime {
+
+/// Receives a setting that a recipe may hold but the command has no option
+/// for. The key is spelled with hyphens. It may throw an `Error`.
+using UnusedSettingHandler =
+    std::function<void(std::string_view key, std::string_view value)>;
+
+/// Adds `--config recipe.toml`. The recipe fills in those of `command`'s
+/// options, present and future, that the command line leaves out, so it can
+/// satisfy `required()`. It skips options marked `configurable(false)`. Other
+/// run and compile options go to `onUnused`; any other key is an error.
+void addConfigOption(CLI::App &command, UnusedSettingHandler onUnused = {});
+
+/// Adds the subcommand, with its run options and `--config`. Parsing writes to
+/// `options`, which several subcommands may share.
+CLI::App &addCommand(CLI::App &app, Command command, RunOptions &options,
+                     UnusedSettingHandler onUnused = {});
+
+/// Returns an exit status if the process should end, because this has printed
+/// help (0) or an error (1).
+std::optional<int> parseCommandLine(CLI::App &app, int argc,
+                                    const char *const *argv);
+
+/// The whole of a training binary's `main`.
+int runTrainer(int argc, const char *const *argv);
+
+} // namespace cogway::runtime
+
+#endif // COGWAY_RUNTIME_COMMAND_COMMANDLINE_H

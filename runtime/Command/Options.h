@@ -1,0 +1,56 @@
+// The run options. `docs/running.md` describes each.
+
+#ifndef COGWAY_RUNTIME_COMMAND_OPTIONS_H
+#define COGWAY_RUNTIME_COMMAND_OPTIONS_H
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace cogway::runtime {
+
+enum class Command : uint8_t { Train, Eval, Generate };
+
+enum class Schedule : uint8_t { Constant, Linear, Cosine };
+
+/// Each command reads only the options that `addCommand` registers for it.
+struct RunOptions {
+  std::vector<std::string> data;
+  std::vector<std::string> evalData;
+  std::string init;
+  std::string output;
+  uint64_t seed = 0;
+  /// 0 means every usable core.
+  int threads = 0;
+
+  // Training.
+  std::optional<int64_t> steps;
+  double epochs = 1;
+  bool dropLast = false;
+  bool noShuffle = false;
+  /// The default depends on whether the run starts from given weights.
+  std::optional<double> learningRate;
+  int64_t warmupSteps = 0;
+  Schedule schedule = Schedule::Linear;
+  double weightDecay = 0;
+  double clipNorm = 1;
+  /// Without it, checkpoints go by the clock. 0 means only at the end.
+  std::optional<int64_t> saveEvery;
+  /// 0 means only at the end.
+  int64_t evalEvery = 0;
+  int64_t stepsPerLoop = 1;
+  bool profile = false;
+
+  // Generation.
+  std::optional<std::string> prompt;
+  std::vector<int32_t> promptIds;
+  int64_t maxNewTokens = 200;
+  double temperature = 1;
+  /// 0 means no limit.
+  int64_t topK = 0;
+};
+
+} // namespace cogway::runtime
+
+#endif // COGWAY_RUNTIME_COMMAND_OPTIONS_H

@@ -1,0 +1,83 @@
+// Runs a program's entry points on a device. It knows nothing about models.
+
+#ifndef COGWAY_RUNTIME_EXECUTOR_EXECUTOR_H
+#define COGWAY_RUNTIME_EXECUTOR_EXECUTOR_H
+
+#include "runtime/Executor/Device.h"
+#include "runtime/Program/Program.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace cogway::runtime {
+
+/// The time spent in one kernel.
+struct KernelTime {
+  std::string name;
+  int64_t calls = 0;
+  double seconds = 0;
+};
+
+/// To use an entry point: set the dimensions, write its inputs, call it and
+/// read its outputs. None of these allocates. An unknown name or a wrong size
+/// is an `Error`.
+class Executor {
+public:
+  Executor(Program program, std::unique_ptr<Device> device);
+  Executor(Executor &&) noexcept;
+  ~Executor();
+
+  const Program &getProgram() const { return program; }
+  Device &getDevice() { return *device; }
+
+  /// A dimension starts at its bound, and keeps its value between calls.
+  void setDimension(std::string_view name, int64_t value);
+
+  /// A port's size in bytes, at the dimensions' current values.
+  int64_t getInputBytes(std::string_view entry, std::string_view name) const;
+  int64_t getOutputBytes(std::string_view entry, std::string_view name) const;
+
+  /// `bytes` must have exactly the port's current size.
+  void writeInput(std::string_view entry, std::string_view name,
+                  std::span<const std::byte> bytes);
+  void readOutput(std::string_view entry, std::string_view name,
+                  std::span<std::byte> bytes);
+
+  /// Copy part or all of a state, from its byte `start` on.
+  void writeState(std::string_view name, std::span<const std::byte> bytes,
+                  int64_t start = 0);
+  void readState(std::string_view name, std::span<std::byte> bytes,
+                 int64_t start = 0);
+
+  void call(std::string_view entry);
+
+  /// While this is on, every dispatch is timed.
+  void setProfiling(bool enabled) { profiling = enabled; }
+  /// In the order of the program's kernels.
+  std::span<const KernelTime> getProfile() const { return profile; }
+
+private:
+  struct Command;
+
+  std::vector<Command> resolve(
+      const flatbuffers::Vector<flatbuffers::Offset<schema::Command>> &list);
+  void dispatch(Command &command, int64_t iteration);
+  void repeat(Command &command);
+
+  Program program;
+  std::unique_ptr<Device> device;
+  std::vector<int64_t> dimensions;
+  /// The commands of each entry point, in the program's order.
+  std::vector<std::vector<Command>> entries;
+  std::vector<KernelTime> profile;
+  bool profiling = false;
+};
+
+} // namespace cogway::runtime
+
+#endif // COGWAY_RUNTIME_EXECUTOR_EXECUTOR_H

@@ -1,0 +1,60 @@
+// A compiled program, verified and ready to read.
+
+#ifndef COGWAY_RUNTIME_PROGRAM_PROGRAM_H
+#define COGWAY_RUNTIME_PROGRAM_PROGRAM_H
+
+#include "runtime/Schema/Program_generated.h"
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace cogway::runtime {
+
+/// Copies are cheap: they share the bytes.
+class Program {
+public:
+  /// Fails unless `bytes` are a program of the current version whose every
+  /// index, offset and size is in range. Any CPU can load any program.
+  explicit Program(std::vector<uint8_t> bytes);
+
+  const schema::Program *operator->() const {
+    return schema::GetProgram(bytes->data());
+  }
+
+  std::optional<size_t> findDimension(std::string_view name) const;
+  /// The dimension's bound. One that the program lacks limits nothing.
+  int64_t getBound(std::string_view dimension) const;
+  /// Fails for a bare program.
+  const schema::Recipe &getRecipe() const;
+
+private:
+  std::shared_ptr<const std::vector<uint8_t>> bytes;
+};
+
+/// The item of `list` with that name, or null.
+template <typename T>
+const T *findByName(const flatbuffers::Vector<flatbuffers::Offset<T>> *list,
+                    std::string_view name) {
+  for (const T *item : *list)
+    if (item->name()->string_view() == name)
+      return item;
+  return nullptr;
+}
+
+int64_t getElementBytes(schema::Element element);
+
+/// The value of `extent`, given that of each dimension. Fails on overflow.
+int64_t evaluateExtent(const schema::Extent &extent,
+                       std::span<const int64_t> dimensions);
+
+/// The size of `port`, given the value of each dimension. Fails on overflow.
+int64_t getPortBytes(const schema::Port &port,
+                     std::span<const int64_t> dimensions);
+
+} // namespace cogway::runtime
+
+#endif // COGWAY_RUNTIME_PROGRAM_PROGRAM_H

@@ -1,0 +1,26 @@
+// Finds the weights in a Hugging Face model folder.
+
+#ifndef COGWAY_RUNTIME_WEIGHTS_FOLDER_H
+#define COGWAY_RUNTIME_WEIGHTS_FOLDER_H
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace cogway::runtime {
+
+inline constexpr const char *kWeightsFile = "model.safetensors";
+
+/// The folder's `model.safetensors`, or the shards that its index names, or
+/// nothing if it has no weights. Fails if the weights are in a format that
+/// cannot be read, such as `pytorch_model.bin`.
+std::vector<std::filesystem::path>
+findWeightFiles(const std::filesystem::path &folder);
+
+/// A hash of the contents of those files, for `Recipe.weights_hash`. Fails if
+/// there are none.
+std::string hashWeights(const std::filesystem::path &folder);
+
+} // namespace cogway::runtime
+
+#endif // COGWAY_RUNTIME_WEIGHTS_FOLDER_H
