@@ -15,3 +15,65 @@ add_library(CogwaySchema INTERFACE)
 add_dependencies(CogwaySchema CogwaySchemaHeader)
 target_include_directories(CogwaySchema INTERFACE ${PROJECT_SOURCE_DIR})
 target_include_directories(CogwaySchema SYSTEM INTERFACE ${generated})
+
+find_package(fmt REQUIRED)
+find_package(Threads REQUIRED)
+
+# Enough to run a program. Besides the C++ library it needs only headers, so its
+# sources cross-compile as they are.
+add_library(CogwayExecutor STATIC
+  CPU/CpuDevice.cpp
+  CPU/Host.cpp
+  CPU/Pages.cpp
+  CPU/ThreadPool.cpp
+  Executor/Executor.cpp
+  Program/Program.cpp
+  Program/Verifier.cpp
+  Support/Error.cpp
+  Support/Text.cpp)
+target_link_libraries(CogwayExecutor
+  PUBLIC CogwaySchema fmt::fmt-header-only Threads::Threads)
+
+# A training binary depends on no shared library but the C library's.
+find_library(XXHASH_ARCHIVE libxxhash.a REQUIRED)
+
+# These are used as headers only, for the same reason.
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
+
+add_library(CogwayRuntime STATIC
+  Checkpoint/Checkpoint.cpp
+  Command/CommandLine.cpp
+  Command/RecipeFile.cpp
+  Command/Run.cpp
+  Data/Batch.cpp
+  Data/Dataset.cpp
+  Data/Prefetcher.cpp
+  Data/Sampler.cpp
+  Data/Source.cpp
+  Data/Text.cpp
+  Data/TokenLines.cpp
+  Inference/Evaluate.cpp
+  Inference/Generate.cpp
+  Model/InitialWeights.cpp
+  Model/Model.cpp
+  Package/Package.cpp
+  Support/Files.cpp
+  Support/Hash.cpp
+  Support/Json.cpp
+  Training/Interrupts.cpp
+  Training/Metrics.cpp
+  Training/OutputFolder.cpp
+  Training/Progress.cpp
+  Training/Schedule.cpp
+  Training/Settings.cpp
+  Training/Trainer.cpp
+  Weights/Folder.cpp
+  Weights/Safetensors.cpp
+  Weights/States.cpp
+  Weights/Weights.cpp)
+target_include_directories(CogwayRuntime SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
+target_link_libraries(CogwayRuntime
+  PUBLIC CogwayExecutor CLI11::CLI11 nlohmann_json::nlohmann_json
+  PRIVATE ${XXHASH_ARCHIVE})

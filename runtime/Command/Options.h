@@ -3,9 +3,11 @@
 #ifndef COGWAY_RUNTIME_COMMAND_OPTIONS_H
 #define COGWAY_RUNTIME_COMMAND_OPTIONS_H
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace cogway::runtime {
@@ -13,6 +15,13 @@ namespace cogway::runtime {
 enum class Command : uint8_t { Train, Eval, Generate };
 
 enum class Schedule : uint8_t { Constant, Linear, Cosine };
+
+inline constexpr std::array<std::string_view, 3> kScheduleNames{
+    "constant", "linear", "cosine"};
+
+inline std::string_view getName(Schedule schedule) {
+  return kScheduleNames[static_cast<size_t>(schedule)];
+}
 
 /// Each command reads only the options that `addCommand` registers for it.
 struct RunOptions {

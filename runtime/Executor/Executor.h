@@ -8,6 +8,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -64,16 +65,15 @@ public:
 private:
   struct Command;
 
-  std::vector<Command> resolve(
-      const flatbuffers::Vector<flatbuffers::Offset<schema::Command>> &list);
+  static std::vector<Command> resolve(const TableList<schema::Command> &list);
   void dispatch(Command &command, int64_t iteration);
   void repeat(Command &command);
 
   Program program;
   std::unique_ptr<Device> device;
+  std::byte *arena;
   std::vector<int64_t> dimensions;
-  /// The commands of each entry point, in the program's order.
-  std::vector<std::vector<Command>> entries;
+  std::map<const schema::Entry *, std::vector<Command>> entries;
   std::vector<KernelTime> profile;
   bool profiling = false;
 };

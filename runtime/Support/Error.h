@@ -28,6 +28,16 @@ template <typename... Args>
 [[noreturn]] void failWithErrno(std::string_view action,
                                 std::string_view object);
 
+/// Runs `body`, and puts "`place`: " before the message of any `Error` from it.
+template <typename Body>
+auto atPlace(std::string_view place, const Body &body) {
+  try {
+    return body();
+  } catch (const Error &error) {
+    fail("{}: {}", place, error.what());
+  }
+}
+
 /// Returns the exit status from `body`. If it throws, prints the message on
 /// standard error and returns 1.
 int reportErrors(const std::function<int()> &body);

@@ -10,6 +10,7 @@
 namespace cogway::runtime {
 
 inline constexpr const char *kWeightsFile = "model.safetensors";
+inline constexpr const char *kShardIndexFile = "model.safetensors.index.json";
 
 /// The folder's `model.safetensors`, or the shards that its index names, or
 /// nothing if it has no weights. Fails if the weights are in a format that
@@ -17,8 +18,11 @@ inline constexpr const char *kWeightsFile = "model.safetensors";
 std::vector<std::filesystem::path>
 findWeightFiles(const std::filesystem::path &folder);
 
-/// A hash of the contents of those files, for `Recipe.weights_hash`. Fails if
-/// there are none.
+/// The same, but it fails if there are none.
+std::vector<std::filesystem::path>
+getWeightFiles(const std::filesystem::path &folder);
+
+/// A hash of the contents of those files, for `Recipe.weights_hash`.
 std::string hashWeights(const std::filesystem::path &folder);
 
 } // namespace cogway::runtime

@@ -1,0 +1,68 @@
+// Saves and restores all that a run needs to continue exactly. A checkpoint is
+// one safetensors file; `docs/running.md` describes its metadata.
+
+#ifndef COGWAY_RUNTIME_CHECKPOINT_CHECKPOINT_H
+#define COGWAY_RUNTIME_CHECKPOINT_CHECKPOINT_H
+
+#include "runtime/Executor/Executor.h"
+#include "runtime/Weights/Safetensors.h"
+#include "runtime/Weights/States.h"
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+namespace cogway::runtime {
+
+/// How far a run has come.
+struct RunState {
+  /// Batches consumed.
+  int64_t step = 0;
+  /// Steps that were not skipped, which is the position in the schedule.
+  int64_t updates = 0;
+  int64_t skipsInARow = 0;
+  int64_t tokens = 0;
+  /// Of the latest step.
+  double loss = 0;
+  /// Wall time, over this process and those that it resumes.
+  double seconds = 0;
+};
+
+/// All that decides the weights at each step, by the names that users know.
+using Settings = Metadata;
+
+class Checkpoint {
+public:
+  /// The newest checkpoint in `folder` that is intact, if it has any. Fails if
+  /// all are damaged, or if one is in another version of the format.
+  static std::optional<Checkpoint>
+  findNewest(const std::filesystem::path &folder);
+
+  /// The settings in `folder`, found without reading any tensor.
+  static std::optional<Settings>
+  findSettings(const std::filesystem::path &folder);
+
+  /// Adds a checkpoint to `folder`, atomically, and then removes all others but
+  /// the one before it.
+  static void save(const std::filesystem::path &folder, Executor &executor,
+                   const RunState &state, const Settings &settings);
+
+  /// The states that a checkpoint holds.
+  static StateList selectSavedStates(const Program &program);
+
+  RunState getState() const;
+  Settings getSettings() const;
+  void restore(Executor &executor) const;
+
+private:
+  explicit Checkpoint(const std::filesystem::path &path) : file(path) {}
+
+  void verifyChecksum() const;
+
+  SafetensorsFile file;
+};
+
+} // namespace cogway::runtime
+
+#endif // COGWAY_RUNTIME_CHECKPOINT_CHECKPOINT_H

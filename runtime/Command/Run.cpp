@@ -1,0 +1,59 @@
+#include "runtime/Command/Run.h"
+
+#include "runtime/CPU/CpuDevice.h"
+#include "runtime/Inference/Evaluate.h"
+#include "runtime/Inference/Generate.h"
+#include "runtime/Model/InitialWeights.h"
+#include "runtime/Support/Error.h"
+#include "runtime/Support/Text.h"
+#include "runtime/Training/OutputFolder.h"
+#include "runtime/Training/Trainer.h"
+
+namespace cogway::runtime {
+
+static void loadForInference(Model &model, const RunOptions &options) {
+  if (!options.output.empty() && !OutputFolder::readSummary(options.output))
+    fail("{} does not hold a finished run. For any other folder of weights, "
+         "use --init",
+         options.output);
+  InitialWeights weights(model.getRecipe(), options.output.empty()
+                                                ? options.init
+                                                : options.output);
+  if (weights.areFresh())
+    note("warning: the weights are untrained. Name trained ones with --init");
+  weights.loadInto(model, options.seed);
+}
+
+static void runEval(Model &model, const RunOptions &options) {
+  const std::vector<std::string> &patterns =
+      options.evalData.empty() ? options.data : options.evalData;
+  if (patterns.empty())
+    fail("--data or --eval-data is required");
+  Dataset data(patterns, model.getDataRules());
+  loadForInference(model, options);
+  JsonWriter result;
+  if (auto evaluation = evaluate(model, data, [] { return false; }))
+    printResult(evaluation->addTo(result).getLine());
+}
+
+static void runGenerate(Model &model, const RunOptions &options) {
+  std::vector<int32_t> prompt = readPrompt(model, options);
+  loadForInference(model, options);
+  generate(model, std::move(prompt), options);
+}
+
+int runCommand(Command command, const Program &program,
+               const RunOptions &options) {
+  return reportErrors([&] {
+    Model model(makeCpuExecutor(program, options.threads));
+    if (command == Command::Train)
+      return train(model, options);
+    if (command == Command::Eval)
+      runEval(model, options);
+    else
+      runGenerate(model, options);
+    return 0;
+  });
+}
+
+} // namespace cogway::runtime

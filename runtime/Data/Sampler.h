@@ -1,0 +1,44 @@
+// Chooses the examples of each step.
+
+#ifndef COGWAY_RUNTIME_DATA_SAMPLER_H
+#define COGWAY_RUNTIME_DATA_SAMPLER_H
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace cogway::runtime {
+
+/// The choice is a pure function of the step, so a resumed run needs no saved
+/// position. Each epoch takes every example once, and no batch spans two.
+class Sampler {
+public:
+  struct Options {
+    int64_t batchSize;
+    /// Leaves out an epoch's short last batch.
+    bool dropLast;
+    /// Without a seed, examples come in order.
+    std::optional<uint64_t> shuffleSeed;
+  };
+
+  /// Fails if an epoch would have no batch.
+  Sampler(int64_t examples, const Options &options);
+
+  int64_t getStepsPerEpoch() const { return stepsPerEpoch; }
+
+  /// The examples of `step`, which counts from 1. Valid until the next call.
+  std::span<const int64_t> getExamples(int64_t step);
+
+private:
+  void arrange(int64_t epoch);
+
+  Options options;
+  int64_t stepsPerEpoch;
+  std::vector<int64_t> order;
+  std::optional<int64_t> arrangedEpoch;
+};
+
+} // namespace cogway::runtime
+
+#endif // COGWAY_RUNTIME_DATA_SAMPLER_H

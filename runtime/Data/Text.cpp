@@ -1,0 +1,56 @@
+#include "runtime/Data/Source.h"
+#include "runtime/Support/Error.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace cogway::runtime {
+namespace {
+
+/// Reads straight from the mapping, so the text may be larger than memory.
+class Text final : public Source {
+public:
+  Text(MappedFile file, int64_t window)
+      : file(std::move(file)), window(window) {}
+
+  int64_t size() const override {
+    return (std::ssize(file.getContents()) + window - 1) / window;
+  }
+
+  void appendTo(Batch &batch, int64_t index) const override {
+    std::string_view text = file.getContents().substr(index * window, window);
+    std::span bytes(reinterpret_cast<const uint8_t *>(text.data()),
+                    text.size());
+    batch.append(bytes, bytes);
+  }
+
+private:
+  MappedFile file;
+  int64_t window;
+};
+
+void checkBytesAreBelow(const MappedFile &file, int64_t limit) {
+  if (limit > UINT8_MAX)
+    return;
+  std::string_view text = file.getContents();
+  const auto *bad =
+      std::ranges::find_if(text, [&](uint8_t byte) { return byte >= limit; });
+  if (bad != text.end())
+    fail("{}:{}: byte {} is out of range for a vocabulary of {}",
+         file.getPath().native(), 1 + std::count(text.begin(), bad, '\n'),
+         static_cast<uint8_t>(*bad), limit);
+}
+
+} // namespace
+
+std::unique_ptr<Source> openText(const MappedFile &file,
+                                 const DataRules &rules) {
+  if (rules.hasTokenizer)
+    fail("{}: this model has a tokenizer, and tokenizing text is not supported "
+         "yet. Give it JSON Lines with \"input_ids\"",
+         file.getPath().native());
+  checkBytesAreBelow(file, std::min(rules.vocabularySize, rules.classCount));
+  return std::make_unique<Text>(file, rules.maxLength);
+}
+
+} // namespace cogway::runtime

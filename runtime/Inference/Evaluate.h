@@ -1,0 +1,31 @@
+// The loss of a model on a whole data set.
+
+#ifndef COGWAY_RUNTIME_INFERENCE_EVALUATE_H
+#define COGWAY_RUNTIME_INFERENCE_EVALUATE_H
+
+#include "runtime/Data/Dataset.h"
+#include "runtime/Model/Model.h"
+#include "runtime/Support/Json.h"
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+
+namespace cogway::runtime {
+
+struct Evaluation {
+  /// The mean over every scored label, or 0 if there are none.
+  double loss = 0;
+  int64_t labels = 0;
+
+  /// Adds the `eval_` figures.
+  JsonWriter &addTo(JsonWriter &object) const;
+};
+
+/// Asks `shouldStop` before each batch, and returns nothing if it says so.
+std::optional<Evaluation> evaluate(Model &model, const Dataset &dataset,
+                                   const std::function<bool()> &shouldStop);
+
+} // namespace cogway::runtime
+
+#endif // COGWAY_RUNTIME_INFERENCE_EVALUATE_H

@@ -1,0 +1,45 @@
+#include "runtime/Model/InitialWeights.h"
+
+#include "runtime/Support/Error.h"
+#include "runtime/Weights/Folder.h"
+#include "runtime/Weights/Weights.h"
+
+#include <utility>
+
+namespace cogway::runtime {
+
+InitialWeights::InitialWeights(const schema::Recipe &recipe, std::string init)
+    : folder(std::move(init)) {
+  if (!folder.empty() || !recipe.weights_folder())
+    return;
+  folder = recipe.weights_folder()->str();
+  recordedHash = flatbuffers::GetString(recipe.weights_hash());
+}
+
+std::optional<std::string> InitialWeights::identify() const {
+  if (areFresh())
+    return "fresh";
+  if (recordedHash)
+    return recordedHash;
+  if (findWeightFiles(folder).empty())
+    return std::nullopt;
+  return hashWeights(folder);
+}
+
+void InitialWeights::loadInto(Model &model, uint64_t seed) const {
+  auto drawFresh = [&] { model.drawFreshWeights(seed); };
+  if (areFresh()) {
+    drawFresh();
+    return;
+  }
+  if (recordedHash) {
+    bool areGone = findWeightFiles(folder).empty();
+    if (areGone || hashWeights(folder) != recordedHash)
+      fail("this program was compiled from the weights in {}, which {}. Name "
+           "the folder of initial weights with --init",
+           folder, areGone ? "are missing" : "have changed since");
+  }
+  loadWeights(model.getExecutor(), folder, drawFresh);
+}
+
+} // namespace cogway::runtime

@@ -1,0 +1,37 @@
+// Where a model's weights come from when there is no checkpoint.
+
+#ifndef COGWAY_RUNTIME_MODEL_INITIALWEIGHTS_H
+#define COGWAY_RUNTIME_MODEL_INITIALWEIGHTS_H
+
+#include "runtime/Model/Model.h"
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace cogway::runtime {
+
+/// Those in the folder `init`, if it is not empty; else those that the program
+/// was compiled from; else fresh ones.
+class InitialWeights {
+public:
+  InitialWeights(const schema::Recipe &recipe, std::string init);
+
+  bool areFresh() const { return folder.empty(); }
+
+  /// A hash of the weights, or "fresh". Nothing if they are in a folder given
+  /// by `init` that has gone, which does not stop a run from resuming.
+  std::optional<std::string> identify() const;
+
+  /// Fails if the weights that the program was compiled from have changed.
+  void loadInto(Model &model, uint64_t seed) const;
+
+private:
+  std::string folder;
+  /// Only for the weights that the program was compiled from.
+  std::optional<std::string> recordedHash;
+};
+
+} // namespace cogway::runtime
+
+#endif // COGWAY_RUNTIME_MODEL_INITIALWEIGHTS_H

@@ -1,0 +1,84 @@
+// A compiled model. This is where the runtime gives meaning to the names in
+// `ABI/Names.h`: all above it deals in batches, and all below it in bytes.
+
+#ifndef COGWAY_RUNTIME_MODEL_MODEL_H
+#define COGWAY_RUNTIME_MODEL_MODEL_H
+
+#include "runtime/Data/Batch.h"
+#include "runtime/Data/Source.h"
+#include "runtime/Executor/Executor.h"
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace cogway::runtime {
+
+struct UpdateSettings {
+  float learningRate = 0;
+  float weightDecay = 0;
+  float clipNorm = 0;
+};
+
+struct StepResult {
+  double loss = 0;
+  /// Before clipping. If it is not finite, the step has changed nothing.
+  double gradNorm = 0;
+};
+
+class Model {
+public:
+  /// Fails unless the program has a recipe, for a task that is supported.
+  explicit Model(Executor executor);
+
+  Executor &getExecutor() { return executor; }
+  const schema::Recipe &getRecipe() const {
+    return executor.getProgram().getRecipe();
+  }
+  DataRules getDataRules() const;
+  bool canDecode() const;
+
+  void drawFreshWeights(uint64_t seed);
+
+  /// One optimizer step, in as many micro-batches as the bounds call for.
+  StepResult train(const Batch &batch, const UpdateSettings &settings);
+
+  /// The mean loss of the batch's scored labels, without dropout.
+  double evaluate(const Batch &batch);
+
+  /// The logits of the token that follows `context`, valid until the next call.
+  std::span<const float> decode(std::span<const int32_t> context);
+
+private:
+  /// Where a call's inputs come from. Each entry point reads only some.
+  struct Inputs {
+    const Batch *batch = nullptr;
+    MicroBatch part{};
+    UpdateSettings settings{};
+    int32_t seed = 0;
+  };
+
+  bool hasEntry(std::string_view entry) const;
+  MicroBatch takeMicroBatch(const Batch &batch, int64_t firstExample) const;
+  double sumLosses(std::string_view entry, Inputs inputs);
+  void call(std::string_view entry, const Inputs &inputs);
+  void writeInput(std::string_view entry, const schema::Port &port,
+                  const Inputs &inputs);
+  std::span<const int32_t> arrangeTokens(const schema::Port &port,
+                                         const Inputs &inputs,
+                                         std::span<const int32_t> values,
+                                         int32_t padding);
+  std::span<const int32_t> arrangeSegments(const Inputs &inputs);
+  float readScalar(std::string_view entry, std::string_view name);
+
+  Executor executor;
+  /// These are kept between calls only so that their memory is.
+  std::vector<int32_t> arranged;
+  Batch contextBatch;
+  std::vector<float> logits;
+};
+
+} // namespace cogway::runtime
+
+#endif // COGWAY_RUNTIME_MODEL_MODEL_H

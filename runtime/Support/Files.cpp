@@ -1,0 +1,106 @@
+#include "runtime/Support/Files.h"
+
+#include "runtime/Support/Error.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <utility>
+
+namespace fs = std::filesystem;
+
+namespace cogway::runtime {
+
+OpenFile::OpenFile(fs::path path, int flags, mode_t mode)
+    : path(std::move(path)),
+      descriptor(open(this->path.c_str(), flags | O_CLOEXEC, mode)) {
+  if (descriptor < 0)
+    failWithErrno(flags & O_CREAT ? "create" : "open", this->path.native());
+}
+
+OpenFile::~OpenFile() { close(descriptor); }
+
+void OpenFile::write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    ssize_t written = ::write(descriptor, bytes.data(), bytes.size());
+    if (written >= 0)
+      bytes.remove_prefix(written);
+    else if (errno != EINTR)
+      failWithErrno("write", path.native());
+  }
+}
+
+void OpenFile::sync() {
+  // EINVAL comes from file systems that have no such operation.
+  if (fsync(descriptor) != 0 && errno != EINVAL)
+    failWithErrno("write", path.native());
+}
+
+MappedFile::MappedFile(fs::path path) : path(std::move(path)) {
+  // Without O_NONBLOCK, opening a pipe would wait for a writer.
+  OpenFile file(this->path, O_RDONLY | O_NONBLOCK);
+  const std::string &name = this->path.native();
+  struct stat status{};
+  if (fstat(file.getDescriptor(), &status) != 0)
+    failWithErrno("read", name);
+  if (!S_ISREG(status.st_mode))
+    fail("cannot read {}: it is {}", name,
+         S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
+  size = status.st_size;
+  if (size == 0)
+    return;
+  void *address =
+      mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.getDescriptor(), 0);
+  if (address == MAP_FAILED)
+    failWithErrno("read", name);
+  start.reset(static_cast<char *>(address),
+              [length = size](char *mapping) { munmap(mapping, length); });
+}
+
+static constexpr std::string_view kTemporaryExtension = ".cogway-partial";
+
+static fs::path getFolder(const fs::path &path) {
+  return path.has_parent_path() ? path.parent_path() : ".";
+}
+
+/// A name beside `path`, since a rename cannot cross file systems.
+static fs::path chooseTemporaryPath(const fs::path &path) {
+  if (fs::exists(path) && !fs::is_regular_file(path))
+    fail("cannot write {}: it is not a regular file", path.native());
+  if (!fs::is_directory(getFolder(path)))
+    fail("cannot write {}: its folder does not exist", path.native());
+  return getFolder(path) / fmt::format(".{}.{}{}", path.filename().native(),
+                                       getpid(), kTemporaryExtension);
+}
+
+AtomicFile::AtomicFile(fs::path path, mode_t mode)
+    : path(std::move(path)),
+      temporary(chooseTemporaryPath(this->path),
+                O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, mode) {}
+
+AtomicFile::~AtomicFile() { unlink(temporary.getPath().c_str()); }
+
+void AtomicFile::commit() {
+  temporary.sync();
+  if (std::rename(temporary.getPath().c_str(), path.c_str()) != 0)
+    failWithErrno("write", path.native());
+  OpenFile(getFolder(path), O_RDONLY | O_DIRECTORY).sync();
+}
+
+void AtomicFile::removeLeftovers(const fs::path &folder) {
+  for (const fs::directory_entry &entry : fs::directory_iterator(folder))
+    if (entry.path().extension() == kTemporaryExtension)
+      fs::remove(entry);
+}
+
+void writeFileAtomically(const fs::path &path, std::string_view contents) {
+  AtomicFile file(path);
+  file.write(contents);
+  file.commit();
+}
+
+} // namespace cogway::runtime

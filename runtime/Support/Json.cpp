@@ -1,0 +1,124 @@
+#include "runtime/Support/Json.h"
+
+#include "runtime/Support/Error.h"
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+using Json = nlohmann::json;
+
+namespace cogway::runtime {
+
+/// The cause in one of the parser's messages, without its code and position.
+static std::string_view getCause(std::string_view message) {
+  constexpr size_t kLongest = 200;
+  size_t prefixEnd = message.find(": ");
+  if (prefixEnd == std::string_view::npos)
+    prefixEnd = message.find("] ");
+  return message.substr(prefixEnd + 2, kLongest);
+}
+
+JsonObject JsonObject::parse(std::string_view text) {
+  auto value = std::make_shared<Json>();
+  try {
+    *value = Json::parse(text);
+  } catch (const Json::exception &error) {
+    fail("invalid JSON: {}", getCause(error.what()));
+  }
+  if (!value->is_object())
+    fail("expected a JSON object, but found {}", value->type_name());
+  return JsonObject(std::move(value));
+}
+
+bool JsonObject::has(std::string_view name) const {
+  auto member = value->find(name);
+  return member != value->end() && !member->is_null();
+}
+
+std::vector<std::string> JsonObject::getNames() const {
+  std::vector<std::string> names;
+  for (const auto &member : value->items())
+    names.push_back(member.key());
+  return names;
+}
+
+const Json &JsonObject::get(std::string_view name) const {
+  if (!has(name))
+    fail("\"{}\" is missing", name);
+  return *value->find(name);
+}
+
+JsonObject JsonObject::getObject(std::string_view name) const {
+  const Json &member = get(name);
+  if (!member.is_object())
+    fail("\"{}\" must be an object", name);
+  return JsonObject({value, &member});
+}
+
+std::string JsonObject::getString(std::string_view name) const {
+  const Json &member = get(name);
+  if (!member.is_string())
+    fail("\"{}\" must be a string", name);
+  return member.get<std::string>();
+}
+
+static bool isInt64(const Json &value) {
+  return value.is_number_unsigned() ? value.get<uint64_t>() <= INT64_MAX
+                                    : value.is_number_integer();
+}
+
+int64_t JsonObject::getInteger(std::string_view name) const {
+  const Json &member = get(name);
+  if (!isInt64(member))
+    fail("\"{}\" must be an integer", name);
+  return member.get<int64_t>();
+}
+
+std::vector<int64_t> JsonObject::getIntegers(std::string_view name) const {
+  const Json &list = get(name);
+  if (!list.is_array())
+    fail("\"{}\" must be a list of integers", name);
+  std::vector<int64_t> integers;
+  integers.reserve(list.size());
+  for (const Json &item : list) {
+    if (!isInt64(item))
+      fail("{}[{}] is not a 64-bit integer", name, integers.size());
+    integers.push_back(item.get<int64_t>());
+  }
+  return integers;
+}
+
+JsonWriter &JsonWriter::add(std::string_view name, std::string_view text) {
+  members += fmt::format("{}{}: {}", members.empty() ? "" : ", ",
+                         Json(name).dump(), text);
+  return *this;
+}
+
+JsonWriter &JsonWriter::addString(std::string_view name,
+                                  std::string_view value) {
+  return add(name, Json(value).dump());
+}
+
+JsonWriter &JsonWriter::addBool(std::string_view name, bool value) {
+  return add(name, fmt::to_string(value));
+}
+
+JsonWriter &JsonWriter::addInteger(std::string_view name, int64_t value) {
+  return add(name, fmt::to_string(value));
+}
+
+JsonWriter &JsonWriter::addIntegers(std::string_view name,
+                                    std::span<const int64_t> values) {
+  return add(name, fmt::format("[{}]", fmt::join(values, ", ")));
+}
+
+JsonWriter &JsonWriter::addNumber(std::string_view name, double value) {
+  return add(name, Json(value).dump());
+}
+
+JsonWriter &JsonWriter::addObject(std::string_view name,
+                                  const JsonWriter &value) {
+  return add(name, value.getText());
+}
+
+} // namespace cogway::runtime

@@ -1,0 +1,67 @@
+// The little JSON that the runtime needs. Only Json.cpp includes the parser,
+// which is slow to compile.
+
+#ifndef COGWAY_RUNTIME_SUPPORT_JSON_H
+#define COGWAY_RUNTIME_SUPPORT_JSON_H
+
+#include <nlohmann/json_fwd.hpp>
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace cogway::runtime {
+
+/// A parsed object. Getters fail if the member is absent or has another type.
+class JsonObject {
+public:
+  /// Fails unless `text` is exactly one JSON object.
+  static JsonObject parse(std::string_view text);
+
+  /// Whether the member is present and not `null`.
+  bool has(std::string_view name) const;
+  /// In sorted order.
+  std::vector<std::string> getNames() const;
+
+  JsonObject getObject(std::string_view name) const;
+  std::string getString(std::string_view name) const;
+  int64_t getInteger(std::string_view name) const;
+  std::vector<int64_t> getIntegers(std::string_view name) const;
+
+private:
+  explicit JsonObject(std::shared_ptr<const nlohmann::json> value)
+      : value(std::move(value)) {}
+
+  const nlohmann::json &get(std::string_view name) const;
+
+  std::shared_ptr<const nlohmann::json> value;
+};
+
+/// Builds one object, on one line, with its members in the order given.
+class JsonWriter {
+public:
+  JsonWriter &addString(std::string_view name, std::string_view value);
+  JsonWriter &addBool(std::string_view name, bool value);
+  JsonWriter &addInteger(std::string_view name, int64_t value);
+  JsonWriter &addIntegers(std::string_view name,
+                          std::span<const int64_t> values);
+  /// Writes `null` for a number that is not finite, which JSON cannot hold.
+  JsonWriter &addNumber(std::string_view name, double value);
+  JsonWriter &addObject(std::string_view name, const JsonWriter &value);
+
+  std::string getText() const { return '{' + members + '}'; }
+  std::string getLine() const { return getText() + '\n'; }
+
+private:
+  JsonWriter &add(std::string_view name, std::string_view text);
+
+  std::string members;
+};
+
+} // namespace cogway::runtime
+
+#endif // COGWAY_RUNTIME_SUPPORT_JSON_H

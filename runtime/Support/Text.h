@@ -1,0 +1,42 @@
+// Text for the user: results on standard output, the rest on standard error.
+
+#ifndef COGWAY_RUNTIME_SUPPORT_TEXT_H
+#define COGWAY_RUNTIME_SUPPORT_TEXT_H
+
+#include <fmt/core.h>
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace cogway::runtime {
+
+/// Writes to standard output at once. Fails if the text is lost.
+void printResult(std::string_view text);
+
+/// Writes to standard error. Losing such text is no reason to stop a run.
+void printDiagnostic(std::string_view text);
+
+/// Writes a line to standard error.
+template <typename... Args>
+void note(fmt::format_string<Args...> format, Args &&...args) {
+  printDiagnostic(fmt::format(format, std::forward<Args>(args)...) + '\n');
+}
+
+/// "1.5 GiB".
+std::string formatBytes(int64_t bytes);
+/// "2:05", or "1:02:05".
+std::string formatDuration(double seconds);
+/// "1 example", or "2 examples".
+std::string formatCount(int64_t count, std::string_view noun);
+/// "a, b, c and 9 more".
+std::string formatBriefly(std::span<const std::string> items);
+
+/// Removes the first line from `text`, and returns it without its "\n".
+std::string_view takeLine(std::string_view &text);
+
+} // namespace cogway::runtime
+
+#endif // COGWAY_RUNTIME_SUPPORT_TEXT_H

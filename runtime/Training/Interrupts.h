@@ -1,0 +1,29 @@
+// Turns SIGINT and SIGTERM into a request to stop at the next safe point.
+
+#ifndef COGWAY_RUNTIME_TRAINING_INTERRUPTS_H
+#define COGWAY_RUNTIME_TRAINING_INTERRUPTS_H
+
+#include <csignal>
+
+namespace cogway::runtime {
+
+/// Catches the signals for as long as it exists. A repeated signal is the same
+/// request: launchers often send one to the process and one to its group.
+class Interrupts {
+public:
+  Interrupts();
+  Interrupts(const Interrupts &) = delete;
+  Interrupts &operator=(const Interrupts &) = delete;
+  ~Interrupts();
+
+  /// The signal that has arrived, or 0.
+  int getSignal() const;
+
+private:
+  struct sigaction previousInterrupt{};
+  struct sigaction previousTerminate{};
+};
+
+} // namespace cogway::runtime
+
+#endif // COGWAY_RUNTIME_TRAINING_INTERRUPTS_H

@@ -1,0 +1,67 @@
+#include "runtime/Training/Metrics.h"
+
+#include "runtime/Support/Error.h"
+#include "runtime/Support/Json.h"
+#include "runtime/Support/Text.h"
+
+#include <fcntl.h>
+
+namespace cogway::runtime {
+
+static bool isAtOrBefore(std::string_view line, int64_t step) {
+  try {
+    JsonObject record = JsonObject::parse(line);
+    int64_t recorded = record.getInteger("step");
+    return recorded < step || (recorded == step && record.has("skipped"));
+  } catch (const Error &) {
+    // A crash can leave anything after the last synced line.
+    return false;
+  }
+}
+
+/// The length of the whole lines up to that of `step`.
+static size_t measureThrough(std::string_view log, int64_t step) {
+  size_t length = 0;
+  for (std::string_view rest = log; !rest.empty();) {
+    std::string_view line = takeLine(rest);
+    if (length + line.size() == log.size() || !isAtOrBefore(line, step))
+      break;
+    length += line.size() + 1;
+  }
+  return length;
+}
+
+MetricsLog::MetricsLog(const std::filesystem::path &path, int64_t step)
+    : file(path, O_WRONLY | O_CREAT | O_APPEND) {
+  size_t length = measureThrough(MappedFile(path).getContents(), step);
+  std::filesystem::resize_file(path, length);
+}
+
+void MetricsLog::addStep(const StepMetrics &metrics) {
+  unwritten += JsonWriter()
+                   .addInteger("step", metrics.step)
+                   .addNumber("loss", metrics.loss)
+                   .addNumber("learning_rate", metrics.learningRate)
+                   .addNumber("grad_norm", metrics.gradNorm)
+                   .addInteger("tokens", metrics.tokens)
+                   .addNumber("seconds", metrics.seconds)
+                   .addBool("skipped", metrics.skipped)
+                   .getLine();
+}
+
+void MetricsLog::addEvaluation(int64_t step, const Evaluation &evaluation) {
+  JsonWriter record;
+  unwritten += evaluation.addTo(record.addInteger("step", step)).getLine();
+}
+
+void MetricsLog::flush() {
+  file.write(unwritten);
+  unwritten.clear();
+}
+
+void MetricsLog::sync() {
+  flush();
+  file.sync();
+}
+
+} // namespace cogway::runtime

@@ -1,0 +1,46 @@
+// metrics.jsonl: one object for each optimizer step and each evaluation.
+
+#ifndef COGWAY_RUNTIME_TRAINING_METRICS_H
+#define COGWAY_RUNTIME_TRAINING_METRICS_H
+
+#include "runtime/Inference/Evaluate.h"
+#include "runtime/Support/Files.h"
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+
+namespace cogway::runtime {
+
+struct StepMetrics {
+  int64_t step;
+  double loss;
+  double learningRate;
+  double gradNorm;
+  int64_t tokens;
+  double seconds;
+  bool skipped;
+};
+
+class MetricsLog {
+public:
+  /// Continues the log from `step`, which is 0 for a new run. What came after
+  /// that step's own line is dropped, since it will be done again.
+  MetricsLog(const std::filesystem::path &path, int64_t step);
+
+  void addStep(const StepMetrics &metrics);
+  void addEvaluation(int64_t step, const Evaluation &evaluation);
+
+  /// Lets readers see what has been added.
+  void flush();
+  /// Also makes it survive a power cut.
+  void sync();
+
+private:
+  OpenFile file;
+  std::string unwritten;
+};
+
+} // namespace cogway::runtime
+
+#endif // COGWAY_RUNTIME_TRAINING_METRICS_H

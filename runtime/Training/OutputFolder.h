@@ -1,0 +1,44 @@
+// The folder that a training run writes to.
+
+#ifndef COGWAY_RUNTIME_TRAINING_OUTPUTFOLDER_H
+#define COGWAY_RUNTIME_TRAINING_OUTPUTFOLDER_H
+
+#include "runtime/Executor/Executor.h"
+#include "runtime/Support/Files.h"
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace cogway::runtime {
+
+/// Holds the folder's lock for as long as it exists.
+class OutputFolder {
+public:
+  static constexpr const char *kCheckpoints = "checkpoints";
+
+  /// Creates the folder if need be. Fails if another run is using it, or if it
+  /// is not a run's and has a file that training would replace.
+  OutputFolder(std::filesystem::path path, const schema::Recipe &recipe);
+
+  const std::filesystem::path &getPath() const { return path; }
+  std::filesystem::path getCheckpoints() const { return path / kCheckpoints; }
+  std::filesystem::path getMetrics() const;
+
+  /// Writes the model, and last the summary, which marks the run as finished.
+  void markFinished(Executor &executor, std::string_view summary) const;
+  void markUnfinished() const;
+
+  /// The summary of the run in `path`, if that run is finished.
+  static std::optional<std::string>
+  readSummary(const std::filesystem::path &path);
+
+private:
+  std::filesystem::path path;
+  OpenFile lock;
+};
+
+} // namespace cogway::runtime
+
+#endif // COGWAY_RUNTIME_TRAINING_OUTPUTFOLDER_H

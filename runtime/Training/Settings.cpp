@@ -1,0 +1,72 @@
+#include "runtime/Training/Settings.h"
+
+#include "runtime/Support/Error.h"
+#include "runtime/Training/OutputFolder.h"
+#include "runtime/Training/Recorded.h"
+
+#include <fmt/format.h>
+
+namespace cogway::runtime {
+
+static constexpr const char *kPrecision = "--precision";
+static constexpr const char *kLength =
+    "the number of steps (--steps, --epochs)";
+
+Settings describeRun(const schema::Recipe &recipe, const RunOptions &options,
+                     const LearningRate &learningRate, const Dataset &data,
+                     const InitialWeights &initialWeights) {
+  using fmt::to_string;
+  Settings settings{
+      {"the hash of --model", recipe.model_hash()->str()},
+      {"--task", recipe.task()->str()},
+      {kPrecision, recipe.precision()->str()},
+      {"--optimizer", recipe.optimizer()->str()},
+      {"--batch-size", to_string(recipe.batch_size())},
+      {"--max-length", to_string(recipe.max_length())},
+      {"the hash of --data", data.getHash()},
+      {"--seed", to_string(options.seed)},
+      {"--no-shuffle", to_string(options.noShuffle)},
+      {"--drop-last", to_string(options.dropLast)},
+      {"--lr", to_string(learningRate.peak)},
+      {"--schedule", std::string(getName(learningRate.shape))},
+      {"--warmup-steps", to_string(learningRate.warmupSteps)},
+      {"--weight-decay", to_string(options.weightDecay)},
+      {"--clip-norm", to_string(options.clipNorm)},
+  };
+  // A decaying schedule makes every step's rate depend on the run's length.
+  if (learningRate.shape != Schedule::Constant)
+    settings[kLength] = to_string(learningRate.totalSteps);
+  if (std::optional<std::string> identity = initialWeights.identify())
+    settings["the hash of the initial weights (--init)"] = *identity;
+  return settings;
+}
+
+void checkSameRun(const Settings &recorded, const Settings &current,
+                  const std::filesystem::path &output) {
+  std::string differences;
+  for (const auto &[name, value] : current) {
+    auto before = recorded.find(name);
+    if (before == recorded.end() || before->second == value)
+      continue;
+    differences +=
+        fmt::format("  {} was {}, and is now {}", name, before->second, value);
+    if (name == kLength)
+      differences += "; only a run with --schedule constant can change length";
+    differences += '\n';
+  }
+  if (!differences.empty())
+    fail("cannot resume the run in {0}, because this one differs:\n{1}Choose "
+         "another --output. To build on a finished run, add --init {0}",
+         output.native(), differences);
+}
+
+std::optional<std::string>
+readRecordedPrecision(const std::filesystem::path &output) {
+  std::optional<Settings> settings =
+      Checkpoint::findSettings(output / OutputFolder::kCheckpoints);
+  if (!settings || !settings->contains(kPrecision))
+    return std::nullopt;
+  return settings->at(kPrecision);
+}
+
+} // namespace cogway::runtime

@@ -1,0 +1,28 @@
+// Decides whether a command continues the run in its output folder.
+
+#ifndef COGWAY_RUNTIME_TRAINING_SETTINGS_H
+#define COGWAY_RUNTIME_TRAINING_SETTINGS_H
+
+#include "runtime/Checkpoint/Checkpoint.h"
+#include "runtime/Command/Options.h"
+#include "runtime/Data/Dataset.h"
+#include "runtime/Model/InitialWeights.h"
+#include "runtime/Training/Schedule.h"
+
+#include <filesystem>
+
+namespace cogway::runtime {
+
+/// The settings of a run. What cannot change its weights is left out, and so is
+/// the micro-batch size, which changes only the order of a sum.
+Settings describeRun(const schema::Recipe &recipe, const RunOptions &options,
+                     const LearningRate &learningRate, const Dataset &data,
+                     const InitialWeights &initialWeights);
+
+/// Fails, naming each difference, unless `recorded` agrees with `current`.
+void checkSameRun(const Settings &recorded, const Settings &current,
+                  const std::filesystem::path &output);
+
+} // namespace cogway::runtime
+
+#endif // COGWAY_RUNTIME_TRAINING_SETTINGS_H

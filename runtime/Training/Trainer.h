@@ -1,0 +1,17 @@
+// The training loop.
+
+#ifndef COGWAY_RUNTIME_TRAINING_TRAINER_H
+#define COGWAY_RUNTIME_TRAINING_TRAINER_H
+
+#include "runtime/Command/Options.h"
+#include "runtime/Model/Model.h"
+
+namespace cogway::runtime {
+
+/// Starts or resumes the run in `options.output`, and prints its summary.
+/// Returns 0, or 128 plus the signal that interrupted it.
+int train(Model &model, const RunOptions &options);
+
+} // namespace cogway::runtime
+
+#endif // COGWAY_RUNTIME_TRAINING_TRAINER_H

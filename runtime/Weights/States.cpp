@@ -1,0 +1,138 @@
+#include "runtime/Weights/States.h"
+
+#include "runtime/Support/Error.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+namespace cogway::runtime {
+
+/// Small enough to stay in cache between being copied and being used.
+static constexpr int64_t kPieceBytes = 256 << 10;
+
+/// Element `index` of an array that may not be aligned.
+template <typename T>
+static T readElement(std::string_view bytes, size_t index) {
+  T value;
+  std::memcpy(&value, bytes.data() + index * sizeof value, sizeof value);
+  return value;
+}
+
+static float widenBf16(uint16_t bits) {
+  return std::bit_cast<float>(uint32_t{bits} << 16);
+}
+
+static float widenF16(uint16_t bits) {
+  uint32_t sign = (bits & 0x8000U) << 16;
+  uint32_t magnitude = (bits & 0x7fffU) << 13;
+  if ((bits & 0x7c00) == 0x7c00)
+    return std::bit_cast<float>(sign | 0x7f800000 | magnitude);
+  // Moves the exponent's bias from 15 to 127, and normalises a denormal.
+  return std::bit_cast<float>(sign | magnitude) * 0x1p112F;
+}
+
+StateList selectStates(const Program &program,
+                       std::initializer_list<schema::Role> roles) {
+  StateList states;
+  for (const schema::State *state : *program->states())
+    if (std::ranges::count(roles, state->role()) != 0)
+      states.push_back(state);
+  std::ranges::sort(states, {}, [](const schema::State *state) {
+    return state->name()->string_view();
+  });
+  return states;
+}
+
+TensorInfo describeState(const schema::State &state) {
+  std::span<const int64_t> shape = getShape(state);
+  return {state.name()->str(),
+          state.element() == schema::Element::Bool
+              ? "BOOL"
+              : schema::EnumNameElement(state.element()),
+          {shape.begin(), shape.end()},
+          state.bytes()};
+}
+
+void streamState(Executor &executor, const schema::State &state,
+                 const std::function<void(std::string_view)> &consume) {
+  std::vector<std::byte> piece;
+  for (int64_t start = 0; start < state.bytes(); start += kPieceBytes) {
+    piece.resize(std::min(kPieceBytes, state.bytes() - start));
+    executor.readState(state.name()->string_view(), piece, start);
+    consume(asChars(std::span(piece)));
+  }
+}
+
+static void loadWidened(Executor &executor, std::string_view name,
+                        std::string_view data, float (*widen)(uint16_t)) {
+  constexpr size_t kPieceElements = kPieceBytes / sizeof(float);
+  size_t elements = data.size() / sizeof(uint16_t);
+  std::vector<float> piece;
+  for (size_t first = 0; first < elements; first += kPieceElements) {
+    piece.resize(std::min(kPieceElements, elements - first));
+    for (size_t index = 0; index < piece.size(); ++index)
+      piece[index] = widen(readElement<uint16_t>(data, first + index));
+    executor.writeState(name, std::as_bytes(std::span(piece)),
+                        static_cast<int64_t>(first * sizeof(float)));
+  }
+}
+
+void loadState(Executor &executor, const schema::State &state,
+               const StoredTensor &tensor) {
+  TensorInfo wanted = describeState(state);
+  if (tensor.shape != wanted.shape)
+    fail("tensor '{}' has shape [{}], but the model needs [{}]", tensor.name,
+         fmt::join(tensor.shape, ", "), fmt::join(wanted.shape, ", "));
+  if (tensor.type == wanted.type)
+    executor.writeState(wanted.name, std::as_bytes(std::span(tensor.data)));
+  else if (wanted.type == "F32" && tensor.type == "F16")
+    loadWidened(executor, wanted.name, tensor.data, widenF16);
+  else if (wanted.type == "F32" && tensor.type == "BF16")
+    loadWidened(executor, wanted.name, tensor.data, widenBf16);
+  else
+    fail("tensor '{}' has type {}, which cannot be loaded as {}", tensor.name,
+         tensor.type, wanted.type);
+}
+
+void saveStates(Executor &executor, const StateList &states,
+                const Metadata &metadata, const std::filesystem::path &path) {
+  std::vector<TensorInfo> tensors;
+  for (const schema::State *state : states)
+    tensors.push_back(describeState(*state));
+  AtomicFile file(path);
+  file.write(makeSafetensorsHeader(tensors, metadata));
+  for (const schema::State *state : states)
+    streamState(executor, *state,
+                [&](std::string_view piece) { file.write(piece); });
+  file.commit();
+}
+
+/// Whether any element has every bit of its exponent set.
+template <typename Bits>
+static bool hasNonFinite(std::string_view bytes, Bits exponent) {
+  bool found = false;
+  for (size_t index = 0; index < bytes.size() / sizeof(Bits); ++index)
+    found |= (readElement<Bits>(bytes, index) & exponent) == exponent;
+  return found;
+}
+
+std::optional<std::string> findNonFinite(Executor &executor,
+                                         const StateList &states) {
+  for (const schema::State *state : states) {
+    bool found = false;
+    streamState(executor, *state, [&](std::string_view piece) {
+      if (state->element() == schema::Element::F32)
+        found |= hasNonFinite<uint32_t>(piece, 0x7f800000);
+      else if (state->element() == schema::Element::BF16)
+        found |= hasNonFinite<uint16_t>(piece, 0x7f80);
+    });
+    if (found)
+      return state->name()->str();
+  }
+  return std::nullopt;
+}
+
+} // namespace cogway::runtime

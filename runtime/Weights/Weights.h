@@ -1,0 +1,24 @@
+// A model's parameters, in and out of Hugging Face folders.
+
+#ifndef COGWAY_RUNTIME_WEIGHTS_WEIGHTS_H
+#define COGWAY_RUNTIME_WEIGHTS_WEIGHTS_H
+
+#include "runtime/Executor/Executor.h"
+
+#include <filesystem>
+#include <functional>
+
+namespace cogway::runtime {
+
+/// Loads each parameter from `folder`, under its name or an alias, and reports
+/// what is missing or unused. If some are missing it first calls `drawFresh`,
+/// which must set them all. Fails if every one is missing.
+void loadWeights(Executor &executor, const std::filesystem::path &folder,
+                 const std::function<void()> &drawFresh);
+
+/// Writes the parameters to the folder's `model.safetensors`, atomically.
+void saveWeights(Executor &executor, const std::filesystem::path &folder);
+
+} // namespace cogway::runtime
+
+#endif // COGWAY_RUNTIME_WEIGHTS_WEIGHTS_H
