@@ -1,0 +1,20 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+add_executable(cogway-runtime-tests
+  Bigram.cpp
+  CommandTest.cpp
+  DataTest.cpp
+  ExecutorTest.cpp
+  ProgramBuilder.cpp
+  TrainingTest.cpp
+  WeightsTest.cpp)
+target_link_libraries(cogway-runtime-tests
+  PRIVATE CogwayRuntime GTest::gmock GTest::gtest_main)
+# Optimising test macros takes far longer than running them.
+target_compile_options(cogway-runtime-tests PRIVATE -O0)
+target_compile_definitions(cogway-runtime-tests
+  PRIVATE COGWAY_TRAINER="$<TARGET_FILE:cogway-trainer>")
+add_dependencies(cogway-runtime-tests cogway-trainer)
+gtest_discover_tests(cogway-runtime-tests
+  TEST_PREFIX runtime. DISCOVERY_MODE PRE_TEST)

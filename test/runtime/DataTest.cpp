@@ -1,0 +1,186 @@
+// Reading data, and making batches of it.
+
+#include "runtime/Data/Dataset.h"
+#include "runtime/Data/Prefetcher.h"
+#include "runtime/Data/Sampler.h"
+#include "test/runtime/Fixture.h"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+namespace cogway::runtime {
+namespace {
+
+class DataTest : public FolderTest {
+protected:
+  Batch read(const std::vector<std::string> &patterns) const {
+    Dataset dataset(patterns, rules);
+    Batch batch;
+    for (int64_t index = 0; index < dataset.size(); ++index)
+      dataset.appendTo(batch, index);
+    return batch;
+  }
+
+  DataRules rules{.maxLength = 4,
+                  .vocabularySize = 256,
+                  .classCount = 256,
+                  .hasTokenizer = false};
+};
+
+TEST_F(DataTest, CutsTextIntoWindows) {
+  Batch batch = read({writeFile("a.txt", "abcdefgh\xff")});
+  EXPECT_THAT(batch.starts, ElementsAre(0, 4, 8, 9));
+  EXPECT_EQ(batch.inputIds[4], 'e');
+  EXPECT_EQ(batch.inputIds[8], 255);
+  EXPECT_EQ(batch.labels, batch.inputIds);
+  EXPECT_EQ(batch.labelCount, 6);
+}
+
+TEST_F(DataTest, RefusesTextThatTheModelWouldMisread) {
+  writeFile("a.txt", "ab\nc\xc3\xa9");
+  rules.vocabularySize = 128;
+  EXPECT_ERROR(read({"a.txt"}), "a.txt:2: byte 195 is out of range");
+  rules.hasTokenizer = true;
+  EXPECT_ERROR(read({"a.txt"}), "a.txt: this model has a tokenizer");
+}
+
+TEST_F(DataTest, ReadsTokenLines) {
+  Batch batch = read(
+      {writeFile("a.JSONL", "\xef\xbb\xbf"
+                            R"({"input_ids": [1, 2, 3], "id": {"x": [1.5]}})"
+                            "\r\n \r\n\n"
+                            R"({"input_ids": [4, 5], "labels": [9, -100]})"
+                            "\n"
+                            R"({"input_ids": [], "labels": null})"
+                            "\n"
+                            R"({"input_ids": [999, 6, 7, 999, 999],)"
+                            R"( "attention_mask": [0, 1, 1, 0, 0]})")});
+  EXPECT_THAT(batch.starts, ElementsAre(0, 3, 5, 7));
+  EXPECT_THAT(batch.inputIds, ElementsAre(1, 2, 3, 4, 5, 6, 7));
+  EXPECT_THAT(batch.labels, ElementsAre(1, 2, 3, 9, -100, 6, 7));
+  EXPECT_EQ(batch.labelCount, 3);
+}
+
+TEST_F(DataTest, NamesTheLineAndTheCause) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {R"({"input_ids": [1, 256]})", "token id 256 (input_ids[1])"},
+      {R"({"input_ids": [-1]})", "token id -1"},
+      {R"({"input_ids": [4294967297]})", "token id 4294967297"},
+      {R"({"input_ids": [18446744073709551615]})", "input_ids[0] is not"},
+      {R"({"input_ids": [1.5]})", "input_ids[0] is not"},
+      {R"({"input_ids": [1e999]})", "invalid JSON: number overflow"},
+      {R"({"input_ids": 1})", R"("input_ids" must be a list)"},
+      {R"({"input_ids": [1], "labels": [-1]})", "label -1 (labels[0])"},
+      {R"({"input_ids": [1], "labels": [256]})", "label 256"},
+      {R"({"input_ids": [1], "labels": []})", R"("labels" has length 0)"},
+      {R"({"input_ids": [1, 1, 1, 1, 1]})", "the example has 5 tokens"},
+      {R"({"input_ids": [1], "attention_mask": [2]})",
+       "attention_mask[0] is 2"},
+      {R"({"input_ids": [1, 1, 1], "attention_mask": [1, 0, 1]})",
+       "attention_mask[1] marks padding in the middle"},
+      {R"({"text": "hi"})", R"("input_ids" is missing, and raw "text")"},
+      {R"({"input_ids": [1)", "invalid JSON: syntax error"},
+      {"[1]", "expected a JSON object"},
+      {std::string(100'000, '['), "invalid JSON"},
+  };
+  for (const auto &[line, cause] : cases) {
+    writeFile("a.jsonl", "{\"input_ids\": [1]}\n\n" + line);
+    EXPECT_ERROR(read({"a.jsonl"}), "a.jsonl:3: " + cause);
+  }
+}
+
+TEST_F(DataTest, ExpandsGlobsInOrder) {
+  writeFile("b.txt", "b");
+  writeFile("ab.txt", "");
+  writeFile("a.txt", "a");
+  writeFile("[c]", "c");
+  EXPECT_THAT(read({"[c]", "*.txt"}).inputIds, ElementsAre('c', 'a', 'b'));
+}
+
+TEST_F(DataTest, RefusesWhatItCannotRead) {
+  EXPECT_ERROR(read({"*.txt"}), "no file matches *.txt");
+  EXPECT_ERROR(read({"a.txt"}), "cannot open a.txt: No such file");
+  EXPECT_ERROR(read({"."}), "it is a folder");
+  EXPECT_ERROR(read({writeFile("a.txt", "")}), "a.txt: the data is empty");
+  EXPECT_ERROR(read({writeFile("a.CSV", "a,b")}), "CSV is not supported");
+  EXPECT_ERROR(read({writeFile("a.jsonl.zst", "x")}), "Zstandard");
+  EXPECT_ERROR(read({writeFile("a.txt", "\x1f\x8b\x08")}), "gzip");
+}
+
+Batch makeBatch(const std::vector<size_t> &lengths) {
+  const std::array<int32_t, 100> zeros{};
+  Batch batch;
+  for (size_t length : lengths)
+    batch.append(std::span(zeros).first(length),
+                 std::span(zeros).first(length));
+  return batch;
+}
+
+TEST(BatchTest, MicroBatchesRespectBothBounds) {
+  Batch batch = makeBatch({1, 2, 1, 1, 5, 4});
+  auto take = [&](int64_t first) {
+    MicroBatch part = batch.takeMicroBatch(first, {.examples = 3, .tokens = 6});
+    return std::array{part.examples, part.tokens, part.longest};
+  };
+  EXPECT_THAT(take(0), ElementsAre(3, 4, 2));
+  EXPECT_THAT(take(3), ElementsAre(2, 6, 5));
+  EXPECT_THAT(take(5), ElementsAre(1, 4, 4));
+}
+
+TEST(BatchTest, RowKeysDependOnlyOnSeedStepExampleAndPosition) {
+  Batch batch = makeBatch({50, 50});
+  std::set<int32_t> keys;
+  for (auto [seed, step] : {std::pair(1, 2), {2, 1}, {1, 1}}) {
+    batch.drawRowKeys(seed, step);
+    keys.insert(batch.rowKeys.begin(), batch.rowKeys.end());
+  }
+  EXPECT_EQ(keys.size(), 300U);
+
+  Batch shorter = makeBatch({1, 2});
+  shorter.drawRowKeys(1, 1);
+  EXPECT_THAT(shorter.rowKeys, ElementsAre(batch.rowKeys[0], batch.rowKeys[50],
+                                           batch.rowKeys[51]));
+}
+
+std::vector<int64_t> takeSteps(Sampler &sampler, int64_t first, int64_t last) {
+  std::vector<int64_t> examples;
+  for (int64_t step = first; step <= last; ++step)
+    std::ranges::copy(sampler.getExamples(step), std::back_inserter(examples));
+  return examples;
+}
+
+TEST(SamplerTest, KeepsFileOrderWithoutASeed) {
+  Sampler all(5, {2, false, std::nullopt});
+  EXPECT_THAT(takeSteps(all, 1, 4), ElementsAre(0, 1, 2, 3, 4, 0, 1));
+  Sampler dropping(5, {2, true, std::nullopt});
+  EXPECT_THAT(takeSteps(dropping, 1, 3), ElementsAre(0, 1, 2, 3, 0, 1));
+  EXPECT_ERROR(Sampler(1, {2, true, 0}), "--drop-last leaves nothing");
+}
+
+TEST(SamplerTest, ShufflesEachEpochAfresh) {
+  Sampler sampler(10, {3, false, 7});
+  std::vector<int64_t> second = takeSteps(sampler, 5, 8);
+  std::vector<int64_t> first = takeSteps(sampler, 1, 4);
+  // Checkpoints rely on this order: to change it, raise their version.
+  EXPECT_THAT(first, ElementsAre(8, 6, 4, 0, 2, 3, 1, 9, 7, 5));
+  EXPECT_NE(second, first);
+  EXPECT_TRUE(std::ranges::is_permutation(second, first));
+  EXPECT_EQ(takeSteps(sampler, 5, 8), second);
+  Sampler reseeded(10, {3, false, 8});
+  EXPECT_NE(takeSteps(reseeded, 1, 4), first);
+}
+
+TEST(PrefetcherTest, DeliversStepsInOrderAndThenTheError) {
+  Prefetcher prefetcher(3, [](int64_t step, Batch &batch) {
+    if (step == 200)
+      fail("the disk is on fire");
+    batch.inputIds.push_back(static_cast<int32_t>(step));
+  });
+  for (int step = 3; step < 200; ++step)
+    ASSERT_THAT(prefetcher.take().inputIds, ElementsAre(step));
+  EXPECT_ERROR(prefetcher.take(), "on fire");
+}
+
+} // namespace
+} // namespace cogway::runtime
