@@ -1,0 +1,2 @@
+add_subdirectory(Train)
+add_subdirectory(Exec)

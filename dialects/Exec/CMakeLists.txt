@@ -1,0 +1,10 @@
+set(source dialects/Exec/Ops.td)
+cogway_tablegen(${source} Exec/Dialect.h.inc -gen-dialect-decls -dialect=exec)
+cogway_tablegen(${source} Exec/Dialect.cpp.inc -gen-dialect-defs -dialect=exec)
+cogway_tablegen(${source} Exec/Types.h.inc -gen-typedef-decls -typedefs-dialect=exec)
+cogway_tablegen(${source} Exec/Types.cpp.inc -gen-typedef-defs -typedefs-dialect=exec)
+cogway_tablegen(${source} Exec/Ops.h.inc -gen-op-decls)
+cogway_tablegen(${source} Exec/Ops.cpp.inc -gen-op-defs)
+cogway_tablegen(${source} docs/exec-dialect.md -gen-dialect-doc -dialect=exec)
+
+cogway_add_library(CogwayExecDialect Liveness.cpp Ops.cpp LINK CogwayTrainDialect)

@@ -1,0 +1,243 @@
+// The exec dialect.
+
+#ifndef COGWAY_EXEC_OPS_TD
+#define COGWAY_EXEC_OPS_TD
+
+include "dialects/Train/Base.td"
+include "mlir/IR/OpAsmInterface.td"
+include "mlir/IR/SymbolInterfaces.td"
+
+def Exec_Dialect : Dialect {
+  let name = "exec";
+  let cppNamespace = "::cogway::exec";
+  let summary = "A program as the runtime sees it";
+  let description = [{
+    One arena of memory, the state in it, kernels, and entry points that are
+    lists of commands. It mirrors the program's flatbuffer. Offsets and sizes are
+    in bytes, and memory is planned at the bounds of the dynamic sizes.
+  }];
+  let dependentDialects = ["::cogway::train::TrainDialect"];
+  let useDefaultTypePrinterParser = 1;
+}
+
+def Exec_Slice : TypeDef<Exec_Dialect, "Slice"> {
+  let mnemonic = "slice";
+  let summary = "a buffer in the arena";
+}
+
+class Exec_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Exec_Dialect, mnemonic, traits>;
+
+defvar InModule = HasParent<"::mlir::ModuleOp">;
+defvar InEntry = HasParent<"EntryOp">;
+defvar InCommands = ParentOneOf<["EntryOp", "RepeatOp"]>;
+defvar Exec_Bytes = Train_Axis;
+
+def Exec_ArenaOp : Exec_Op<"arena", [InModule]> {
+  let summary = "The program's memory";
+  let description = [{
+    State lies below `transient`, and every entry point reuses the rest.
+    `lower_bound` is the size that no placement of the same buffers could beat.
+
+    ```mlir
+    exec.arena bytes 4096 transient 1024 lower_bound 4096
+    ```
+  }];
+  let arguments = (ins Exec_Bytes:$bytes, Exec_Bytes:$transient,
+                       Exec_Bytes:$lower_bound);
+  let assemblyFormat = [{
+    `bytes` $bytes `transient` $transient `lower_bound` $lower_bound attr-dict
+  }];
+  let hasVerifier = 1;
+}
+
+def Exec_StateOp : Exec_Op<"state", [InModule]> {
+  let summary = "A tensor that keeps its value between calls";
+  let description = [{
+    ```mlir
+    exec.state "parameter" "w" aliases [] at 0 : !train.tensor<f32[16, 16]>
+    ```
+  }];
+  let arguments = (ins
+      Train_Choice<["parameter", "optimizer_state", "accumulator"]>:$role,
+      StrAttr:$state_name, StrArrayAttr:$aliases, Exec_Bytes:$offset,
+      TypeAttrOf<Train_Tensor>:$type);
+  let assemblyFormat = [{
+    $role $state_name `aliases` $aliases `at` $offset attr-dict `:` $type
+  }];
+}
+
+def Exec_EntryOp : Exec_Op<"entry",
+    [InModule, Symbol, IsolatedFromAbove, SingleBlock, NoTerminator, NoRegionArguments]> {
+  let summary = "Commands that the host can call";
+  let description = [{
+    The verifier checks that slices which are live together never overlap.
+    `flops` is the matrix work of one call at the bounds.
+
+    ```mlir
+    exec.entry @eval flops 0 {
+      %x = exec.slice at 0 bytes 64
+      %y = exec.slice at 64 bytes 4
+      exec.input "x" %x : !train.tensor<f32[16]>
+      exec.dispatch @sum ins(%x) outs(%y) scalars []
+      exec.output "loss" %y : !train.tensor<f32[]>
+    }
+    ```
+  }];
+  let arguments = (ins SymbolNameAttr:$sym_name, Exec_Bytes:$flops);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$sym_name `flops` $flops attr-dict-with-keyword $region";
+  let hasRegionVerifier = 1;
+}
+
+def Exec_SliceOp : Exec_Op<"slice", [InCommands]> {
+  let summary = "A range of the arena";
+  let description = [{
+    It is live from its first use to its last, or always if it holds state.
+
+    ```mlir
+    %x = exec.slice at 128 bytes 64
+    ```
+  }];
+  let arguments = (ins Exec_Bytes:$offset, Exec_Bytes:$bytes);
+  let results = (outs Exec_Slice:$result);
+  let assemblyFormat = "`at` $offset `bytes` $bytes attr-dict";
+  let hasVerifier = 1;
+}
+
+def Exec_ChunkOp : Exec_Op<"chunk", [HasParent<"RepeatOp">]> {
+  let summary = "The part of a slice that this iteration covers";
+  let description = [{
+    It starts `stride` bytes further into `whole` with each iteration.
+
+    ```mlir
+    %part = exec.chunk %x stride 4096
+    ```
+  }];
+  let arguments = (ins Exec_Slice:$whole, Exec_Bytes:$stride);
+  let results = (outs Exec_Slice:$result);
+  let assemblyFormat = "$whole `stride` $stride attr-dict";
+  let hasVerifier = 1;
+}
+
+class Exec_PortOp<string mnemonic> : Exec_Op<mnemonic, [InEntry]> {
+  let description =
+      "```mlir\nexec." # mnemonic # " \"x\" %x : !train.tensor<f32[T:16]>\n```";
+  let arguments = (ins StrAttr:$port_name, Exec_Slice:$slice,
+                       TypeAttrOf<Train_Value>:$type);
+  let assemblyFormat = "$port_name $slice attr-dict `:` $type";
+}
+
+def Exec_InputOp : Exec_PortOp<"input"> {
+  let summary = "A slice that the host fills before the call";
+}
+
+def Exec_OutputOp : Exec_PortOp<"output"> {
+  let summary = "A slice that the host reads after the call";
+}
+
+def Exec_LaunchOp : Exec_Op<"launch",
+    [InCommands, IsolatedFromAbove, SingleBlock, AttrSizedOperandSegments]> {
+  let summary = "Runs a kernel that has not been outlined yet";
+  let description = [{
+    The region takes the contents of `ins` and yields those of `outs`. A slice in
+    both is updated in place.
+
+    ```mlir
+    exec.launch ins(%x) outs(%x) {
+    ^bb0(%a: !train.tensor<f32[16]>):
+      %0 = train.exp %a : f32[16]
+      train.yield %0 : f32[16]
+    }
+    ```
+  }];
+  let arguments = (ins Variadic<Exec_Slice>:$ins, Variadic<Exec_Slice>:$outs);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    `ins` `(` $ins `)` `outs` `(` $outs `)` attr-dict-with-keyword $region
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def Exec_DispatchOp : Exec_Op<"dispatch", [InCommands, AttrSizedOperandSegments,
+    DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "Runs every workgroup of a kernel, and waits for them";
+  let description = [{
+    ```mlir
+    exec.dispatch @dropout ins(%x, %keys) outs(%y) scalars [3]
+    ```
+  }];
+  let arguments = (ins FlatSymbolRefAttr:$kernel, Variadic<Exec_Slice>:$ins,
+                       Variadic<Exec_Slice>:$outs, DenseI32ArrayAttr:$scalars);
+  let assemblyFormat = [{
+    $kernel `ins` `(` $ins `)` `outs` `(` $outs `)` `scalars` $scalars attr-dict
+  }];
+}
+
+def Exec_RepeatOp : Exec_Op<"repeat",
+    [InEntry, SingleBlock, NoTerminator, NoRegionArguments]> {
+  let summary = "Repeats commands for each chunk of rows";
+  let description = [{
+    Each iteration sets the size `chunk` to its bound or to the rows left,
+    whichever is less.
+
+    ```mlir
+    exec.repeat <T:4096> by <C:512> {
+      %part = exec.chunk %x stride 2048
+      exec.dispatch @exp ins(%part) outs(%part) scalars []
+    }
+    ```
+  }];
+  let arguments = (ins Train_DimAttr:$rows, Train_DimAttr:$chunk);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$rows `by` $chunk attr-dict-with-keyword $region";
+}
+
+def Exec_KernelOp : Exec_Op<"kernel",
+    [InModule, Symbol, IsolatedFromAbove, SingleBlock]> {
+  let summary = "A kernel, as the `train` ops that it computes";
+  let description = [{
+    A random op's `stream` here is an index into the dispatch's scalars.
+
+    ```mlir
+    exec.kernel @exp {
+    ^bb0(%a: !train.tensor<f32[16]>):
+      %0 = train.exp %a : f32[16]
+      train.yield %0 : f32[16]
+    }
+    ```
+  }];
+  let arguments = (ins SymbolNameAttr:$sym_name);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$sym_name attr-dict-with-keyword $region";
+  let hasRegionVerifier = 1;
+}
+
+def Exec_CodeOp : Exec_Op<"code",
+    [InModule, Symbol, SymbolTable, IsolatedFromAbove, SingleBlock, NoTerminator]> {
+  let summary = "A kernel, as loops for one target";
+  let description = [{
+    The region holds a function with the kernel's name and the kernel ABI's
+    signature. Each worker needs `scratch` bytes of its own.
+  }];
+  let arguments = (ins SymbolNameAttr:$sym_name, Exec_Bytes:$scratch);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$sym_name `scratch` $scratch attr-dict-with-keyword $region";
+}
+
+def Exec_DimensionsOp : Exec_Op<"dimensions", [InModule]> {
+  let summary = "The dynamic sizes, in the order in which kernels receive them";
+  let description = [{
+    ```mlir
+    exec.dimensions [#train.dim<B:16>, #train.dim<T:2048>]
+    ```
+  }];
+  let arguments = (ins TypedArrayAttrBase<Train_DimAttr, "list of sizes">:$names);
+  let assemblyFormat = "$names attr-dict";
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    std::vector<::cogway::train::Symbol> getSymbols();
+  }];
+}
+
+#endif // COGWAY_EXEC_OPS_TD

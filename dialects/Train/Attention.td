@@ -1,0 +1,56 @@
+// Ragged attention and its gradient. Included by Ops.td.
+
+class Train_AttentionBase<string mnemonic, list<Trait> traits = []>
+    : Train_Op<mnemonic, traits # [HasDecomposition, RandomOp,
+                                   DeclareOpInterfaceMethods<SkeletonOp>]> {
+  dag inputs = (ins Train_Floats:$query, Train_Floats:$key, Train_Floats:$value,
+                    Train_Segments:$query_segments, Train_Segments:$key_segments);
+  dag options = (ins Optional<Train_Ints>:$row_keys, Train_Count:$heads,
+                     UnitAttr:$causal, OptionalAttr<Train_Real>:$scale,
+                     OptionalAttr<Train_Real>:$rate, OptionalAttr<Train_Axis>:$stream);
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    AttentionSpec getSpec();
+    void stopDropping() {
+      removeRateAttr();
+      getRowKeysMutable().clear();
+    }
+  }];
+}
+
+def Train_AttentionOp : Train_AttentionBase<"attention", [LowPrecision, HasGradient]> {
+  let summary = "dropout(softmax(scale * query * key)) * value, per example and head";
+  let description = [{
+    The query is `[rows, heads * D]`. The key and value are `[rows, groups * D]`,
+    where `groups` divides `heads` and consecutive heads share a group. A query
+    sees the keys of the example with its own number; with `causal`, only those
+    up to its own position. With none to see, its output is zero.
+
+    `scale` defaults to `1 / sqrt(D)`. A dropout `rate` needs `row_keys`. The
+    second result is the log of each softmax's denominator, as `[heads, rows]`,
+    and is a constant to autodiff.
+
+    ```mlir
+    %y, %lse = train.attention %q, %k, %v, %segments, %segments, %keys
+        {heads = 2, causal, rate = 0.1}
+        : (f32[T, 8], f32[T, 8], f32[T, 8], segments<B, T, S>, segments<B, T, S>,
+           i32[T]) -> (f32[T, 8], f32[2, T])
+    ```
+  }];
+  let arguments = !con(inputs, options);
+  let results = (outs Train_Floats:$output, Train_F32s:$log_sum);
+}
+
+def Train_AttentionGradOp : Train_AttentionBase<"attention_grad"> {
+  let summary = "The gradients of attention's query, key and value";
+  let description = [{
+    Takes the operands and attributes of `train.attention`, with its two results
+    and the gradient of its output before `row_keys`. The probabilities and the
+    dropout mask are rebuilt, never stored.
+  }];
+  let arguments = !con(inputs,
+      (ins Train_Floats:$output, Train_F32s:$log_sum, Train_Floats:$output_grad),
+      options);
+  let results = (outs Train_Floats:$query_grad, Train_Floats:$key_grad,
+                      Train_Floats:$value_grad);
+}

@@ -1,0 +1,58 @@
+// Ops that read how a ragged batch divides into examples. Included by Ops.td.
+
+class Train_SegmentsOp<string mnemonic, list<Trait> traits = [HasDecomposition]>
+    : Train_Op<mnemonic, traits> {
+  let arguments = (ins Train_Segments:$segments);
+  let results = (outs Train_Ints:$result);
+  let hasVerifier = 1;
+}
+
+def Train_OffsetsOp : Train_SegmentsOp<"offsets", [View]> {
+  let summary = "The row where each example starts, then the number of rows";
+  let description = [{
+    ```mlir
+    %starts = train.offsets %segments : (segments<B, T, S>) -> i32[B + 1]
+    ```
+  }];
+}
+
+def Train_SegmentIdsOp : Train_SegmentsOp<"segment_ids"> {
+  let summary = "The example that each row belongs to";
+  let description = [{
+    ```mlir
+    %example = train.segment_ids %segments : (segments<B, T, S>) -> i32[T]
+    ```
+  }];
+}
+
+def Train_PositionsOp : Train_SegmentsOp<"positions"> {
+  let summary = "Each row's position in its example, from 0";
+  let description = [{
+    ```mlir
+    %position = train.positions %segments : (segments<B, T, S>) -> i32[T]
+    ```
+  }];
+}
+
+def Train_ShiftLabelsOp : Train_SegmentsOp<"shift_labels"> {
+  let summary = "Each row's next label, and -100 for the last row of an example";
+  let description = [{
+    ```mlir
+    %next = train.shift_labels %labels, %segments
+        : (i32[T], segments<B, T, S>) -> i32[T]
+    ```
+  }];
+  let arguments = (ins Train_Ints:$labels, Train_Segments:$segments);
+}
+
+def Train_LastRowsOp : Train_SegmentsOp<"last_rows"> {
+  let summary = "The last row of each example";
+  let description = [{
+    ```mlir
+    %last = train.last_rows %x, %segments
+        : (f32[T, 8], segments<B, T, S>) -> f32[B, 8]
+    ```
+  }];
+  let arguments = (ins Train_Floats:$input, Train_Segments:$segments);
+  let results = (outs Train_Floats:$result);
+}

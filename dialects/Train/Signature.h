@@ -1,0 +1,91 @@
+// The named arguments and results of a model or an entry point.
+
+#ifndef COGWAY_DIALECTS_TRAIN_SIGNATURE_H
+#define COGWAY_DIALECTS_TRAIN_SIGNATURE_H
+
+#include "dialects/Train/Tensor.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace cogway::train {
+
+/// The function that holds a model.
+inline constexpr llvm::StringLiteral kModel = "model";
+
+/// Module attributes: the text of `config.json`, and the folder that holds the
+/// model's weights and tokenizer.
+inline constexpr llvm::StringLiteral kConfig = "train.config";
+inline constexpr llvm::StringLiteral kFolder = "train.folder";
+
+/// An argument has exactly one of these roles, whose value is its name.
+inline constexpr llvm::StringLiteral kInput = "train.input";
+inline constexpr llvm::StringLiteral kParameter = "train.parameter";
+inline constexpr llvm::StringLiteral kOptimizerState = "train.optimizer_state";
+inline constexpr llvm::StringLiteral kAccumulator = "train.accumulator";
+
+/// A parameter's fresh values: `{normal = deviation}`, `{uniform = limit}` or
+/// `{constant = value}`.
+inline constexpr llvm::StringLiteral kInit = "train.init";
+/// Other names that a weights file may use for a parameter.
+inline constexpr llvm::StringLiteral kAliases = "train.aliases";
+/// Whether weight decay applies. By default it spares vectors, which is to say
+/// biases and norm weights.
+inline constexpr llvm::StringLiteral kDecay = "train.decay";
+
+/// A result has exactly one of these roles. An output has a name of its own; a
+/// gradient names a parameter; an update names the state that it replaces.
+inline constexpr llvm::StringLiteral kOutput = "train.output";
+inline constexpr llvm::StringLiteral kGradient = "train.gradient";
+inline constexpr llvm::StringLiteral kUpdates = "train.updates";
+
+/// An argument or a result.
+struct Port {
+  Port(Tensor tensor, mlir::DictionaryAttr attributes);
+
+  Tensor tensor;
+  mlir::DictionaryAttr attributes;
+  /// Empty if it has no role.
+  llvm::StringRef role, name;
+};
+
+/// Reads and edits a function's ports. The function's type and terminator catch
+/// up once, on destruction, so that thousands of edits stay cheap.
+class Signature {
+public:
+  /// The builder starts at the end of the body.
+  explicit Signature(mlir::func::FuncOp function);
+  /// Creates a function with no ports at the end of `module`.
+  Signature(mlir::ModuleOp module, llvm::StringRef name,
+            mlir::Location location);
+  Signature(const Signature &) = delete;
+  Signature &operator=(const Signature &) = delete;
+  ~Signature();
+
+  mlir::func::FuncOp getFunction() const { return function; }
+  Builder &getBuilder() { return builder; }
+  llvm::ArrayRef<Port> getArguments() const { return arguments; }
+  llvm::ArrayRef<Port> getResults() const { return results; }
+  std::vector<Port> getArguments(llvm::StringRef role) const;
+  /// The tensor of that result, or null.
+  Tensor findResult(llvm::StringRef role, llvm::StringRef name) const;
+
+  /// Adds the argument, unless there is one with that role and name.
+  Tensor argument(llvm::StringRef role, llvm::StringRef name, mlir::Type type,
+                  llvm::ArrayRef<mlir::NamedAttribute> more = {});
+  /// An `f32` scalar input.
+  Tensor scalarInput(llvm::StringRef name);
+  void addResult(llvm::StringRef role, llvm::StringRef name, Tensor tensor);
+  /// Removes and returns the results with that role.
+  std::vector<Port> takeResults(llvm::StringRef role);
+
+private:
+  mlir::func::FuncOp function;
+  Builder builder;
+  std::vector<Port> arguments, results;
+  llvm::DenseMap<std::pair<llvm::StringRef, llvm::StringRef>, Tensor> byName;
+  bool changed = false;
+};
+
+} // namespace cogway::train
+
+#endif // COGWAY_DIALECTS_TRAIN_SIGNATURE_H

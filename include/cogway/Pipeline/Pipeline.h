@@ -1,0 +1,41 @@
+// The four phases of a compile. Each is also a pipeline in cogway-opt.
+
+#ifndef COGWAY_PIPELINE_PIPELINE_H
+#define COGWAY_PIPELINE_PIPELINE_H
+
+#include "mlir/Pass/PassManager.h"
+
+namespace cogway {
+
+void registerDialects(mlir::DialectRegistry &registry);
+/// Registers every pass and pipeline, for a command line to name.
+void registerPasses();
+
+/// `cogway-import`: leaves one self-contained `@model`, with numbered random
+/// streams.
+void buildImportPipeline(mlir::OpPassManager &pm);
+
+struct StepOptions {
+  /// Such as `T:2048`.
+  std::vector<std::string> bounds;
+  /// `f32` or `bf16`.
+  std::string precision = "f32";
+  std::string optimizer = "adamw";
+  /// Whether a batch takes more than one micro-batch.
+  bool accumulate = false;
+};
+
+/// `cogway-step`: from `@model` to the entry points, still as `train`
+/// functions.
+void buildStepPipeline(mlir::OpPassManager &pm, const StepOptions &options);
+
+/// `cogway-plan`: from any `train` functions with named ports and bounded sizes
+/// to `exec` entry points, with memory planned and kernels outlined.
+void buildPlanPipeline(mlir::OpPassManager &pm);
+
+/// `cogway-codegen`: from outlined kernels to the LLVM dialect.
+void buildCodeGenPipeline(mlir::OpPassManager &pm, llvm::StringRef target);
+
+} // namespace cogway
+
+#endif // COGWAY_PIPELINE_PIPELINE_H

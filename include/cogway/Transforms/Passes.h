@@ -1,0 +1,22 @@
+// The passes from a model to a planned program. Passes.td describes them.
+
+#ifndef COGWAY_TRANSFORMS_PASSES_H
+#define COGWAY_TRANSFORMS_PASSES_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Pass/Pass.h"
+
+namespace cogway {
+
+#define GEN_PASS_DECL
+#include "Transforms/Passes.h.inc"
+#define GEN_PASS_REGISTRATION
+#include "Transforms/Passes.h.inc"
+
+/// The names that `train-optimize` accepts.
+std::vector<std::string> getOptimizerNames();
+
+} // namespace cogway
+
+#endif // COGWAY_TRANSFORMS_PASSES_H

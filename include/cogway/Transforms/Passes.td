@@ -1,0 +1,154 @@
+// Every pass, in pipeline order.
+
+#ifndef COGWAY_TRANSFORMS_PASSES_TD
+#define COGWAY_TRANSFORMS_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+class ModulePass<string name> : Pass<name, "::mlir::ModuleOp">;
+class FunctionPass<string name> : Pass<name, "::mlir::func::FuncOp">;
+
+def NumberStreams : FunctionPass<"train-number-streams"> {
+  let summary = "Gives each random op without a stream one of its own";
+  let description = [{
+    It runs once, on import, so that no later rewrite changes a dropout mask.
+  }];
+}
+
+def BindDimensions : ModulePass<"train-bind-dimensions"> {
+  let summary = "Sets the upper bounds of dynamic sizes";
+  let description = [{
+    A given bound replaces one in the IR. A name left with no bound, or with
+    two, is an error.
+  }];
+  let options = [
+    ListOption<"bounds", "bounds", "std::string", "Bounds, such as B:16,T:2048">
+  ];
+}
+
+def CreateEntries : ModulePass<"train-create-entries"> {
+  let summary = "Replaces @model with the entry points that derive from it";
+  let description = [{
+    `@init` draws fresh parameters, `@step` is the loss, `@eval` is the loss
+    without dropout, and `@decode` is the `next_logits` output, if there is one.
+  }];
+}
+
+def MixedPrecision : FunctionPass<"train-mixed-precision"> {
+  let summary = "Runs matrix work in bf16, with f32 master weights";
+  let description = [{
+    Inserts casts by each op's precision class. Arguments and results keep their
+    types, and casts differentiate, so weights and gradients stay `f32`.
+  }];
+}
+
+def Autodiff : ModulePass<"train-autodiff"> {
+  let summary = "Adds the gradient of the loss for each parameter";
+  let description = [{
+    Reverse mode, on composites. One with no gradient rule is decomposed afresh
+    in the backward pass, so only its operands are kept. Any other op with no
+    rule is an error.
+  }];
+  let options = [
+    Option<"entry", "entry", "std::string", "\"step\"", "The function to differentiate">
+  ];
+}
+
+def Accumulate : ModulePass<"train-accumulate"> {
+  let summary = "Splits @step into @accumulate and @update";
+  let description = [{
+    `@accumulate` adds a micro-batch's gradients to `f32` accumulators. `@update`
+    yields them as its gradients, and zeroes them.
+  }];
+}
+
+def Clip : FunctionPass<"train-clip"> {
+  let summary = "Scales gradients down to a global norm";
+  let description = [{
+    Adds the input `clip_norm`, where 0 means no clipping, and the output
+    `grad_norm`.
+  }];
+}
+
+def Optimize : FunctionPass<"train-optimize"> {
+  let summary = "Turns gradients into updates of the parameters";
+  let description = [{
+    Adds the optimizer's state and the inputs `learning_rate` and `weight_decay`.
+    When `grad_norm` is not finite, every update keeps its old value.
+  }];
+  let options = [
+    Option<"optimizer", "optimizer", "std::string", "\"adamw\"", "adamw or sgd">
+  ];
+}
+
+def Decompose : FunctionPass<"train-decompose"> {
+  let summary = "Replaces composites with primitives";
+  let options = [
+    Option<"skeletons", "skeletons", "bool", "false",
+           "Also decompose ops that have a kernel skeleton of their own">
+  ];
+}
+
+def ChunkRows : FunctionPass<"train-chunk-rows"> {
+  let summary = "Computes the largest matrix product a chunk of rows at a time";
+  let description = [{
+    If the product is over the limit, everything that makes or uses a tensor of
+    its size moves into a `train.chunked` loop, provided that all of it treats
+    rows alike or sums over them. For a language model that is the output
+    projection, the cross-entropy and their gradients, so full logits never
+    exist and none are computed twice.
+  }];
+  let options = [
+    Option<"limit", "limit", "int64_t", "128 << 20", "Most bytes in a chunk">
+  ];
+}
+
+def SplitReductions : FunctionPass<"train-split-reductions"> {
+  let summary = "Rewrites reductions into forms that run in parallel";
+  let description = [{
+    The last dimension is reduced first, and a sum over many rows becomes
+    `train.partial_sum` and a short sum. The order of additions then depends on
+    the program alone, and not on the thread count.
+  }];
+}
+
+def Fuse : FunctionPass<"train-fuse"> {
+  let summary = "Groups primitives into kernels";
+  let description = [{
+    Ops that walk the same rows in step join one `train.fusion`, as far as that
+    makes no cycle. A matrix product takes such a group as its epilogue. Views
+    are copied into every kernel that reads them. No cast or order of reduction
+    changes.
+  }];
+}
+
+def Schedule : FunctionPass<"train-schedule"> {
+  let summary = "Orders kernels to keep memory low";
+  let description = [{
+    A kernel that frees about as much as it allocates runs as soon as it can,
+    while its operands are still in cache. One that updates state waits for the
+    state's other readers.
+  }];
+}
+
+def Bufferize : ModulePass<"exec-bufferize"> {
+  let summary = "Turns functions of fusions into entry points over slices";
+  let description = [{
+    State gets its place in the arena, and results reuse the buffers of dying
+    operands. Other slices get a range each, for `exec-plan-memory` to overlap.
+  }];
+  let dependentDialects = ["::cogway::exec::ExecDialect"];
+}
+
+def PlanMemory : ModulePass<"exec-plan-memory"> {
+  let summary = "Overlaps slices that are never live together";
+}
+
+def Outline : ModulePass<"exec-outline"> {
+  let summary = "Moves launch regions into kernels, sharing equal ones";
+  let description = [{
+    Random streams become scalar arguments, so identical layers share kernels.
+  }];
+}
+
+#endif // COGWAY_TRANSFORMS_PASSES_TD

@@ -1,0 +1,5 @@
+add_subdirectory(Analysis)
+add_subdirectory(Transforms)
+add_subdirectory(CodeGen)
+add_subdirectory(Target)
+add_subdirectory(Pipeline)
