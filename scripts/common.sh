@@ -1,0 +1,112 @@
+# shellcheck shell=bash
+# What the scripts share. Source it; do not run it.
+
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
+build=$root/build
+
+say() { printf '%s\n' "$*" >&2; }
+
+die() {
+  say "error: $*"
+  exit 1
+}
+
+# A script's help is the comment at its top.
+case ${1-} in -h | --help)
+  sed -n '2,/^[^#]/s/^# \?//p' "$0"
+  exit
+  ;;
+esac
+
+# Prints the name of an LLVM tool: Debian's versioned one if there is one.
+llvm_tool() { command -v "$1-22" || printf '%s\n' "$1"; }
+
+# Sets `scratch` to a new folder that lasts until the script exits.
+make_scratch() {
+  scratch=$(mktemp -d)
+  trap 'rm -rf "$scratch"' EXIT
+}
+
+# Installs those of the given Debian packages that are missing.
+install_packages() {
+  if ! command -v apt-get >/dev/null; then
+    say "This system has no apt. Cogway needs its equivalents of: $*"
+    return
+  fi
+  local package missing=()
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
+  ((EUID == 0)) || apt=(sudo "${apt[@]}")
+  say "Installing ${missing[*]}"
+  # One unreachable source fails the update, though the others may be enough.
+  "${apt[@]}" update >&2 || say "warning: some package lists are out of date"
+  "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2 ||
+    die "cannot install ${missing[*]}. Debian 12 has them all; for other systems," \
+      "see docs/development.md"
+}
+
+# Installs what is missing, and builds into build/bin. The arguments are CMake
+# options, which stay in force for later builds.
+build_project() {
+  local packages=(
+    ccache clang-22 cmake flatbuffers-compiler libcli11-dev libflatbuffers-dev
+    libfmt-dev libtomlplusplus-dev libxxhash-dev libzstd-dev lld-22 ninja-build
+    nlohmann-json3-dev rapidjson-dev zlib1g-dev
+  )
+  local options=()
+  if [[ -n ${MLIR_DIR-} ]]; then
+    options+=("-DMLIR_DIR=$MLIR_DIR")
+  else
+    packages+=(liblld-22-dev libmlir-22-dev llvm-22-dev llvm-22-tools mlir-22-tools)
+  fi
+  install_packages "${packages[@]}"
+
+  if [[ ! -f $build/build.ninja ]]; then
+    options+=(
+      --fresh -G Ninja -DCOGWAY_BUILD_TESTS=OFF
+      "-DCMAKE_C_COMPILER=$(llvm_tool clang)"
+      "-DCMAKE_CXX_COMPILER=$(llvm_tool clang++)"
+      -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld
+    )
+    if command -v ccache >/dev/null; then
+      options+=(-DCMAKE_CXX_COMPILER_LAUNCHER=ccache "-DCMAKE_CXX_FLAGS=-Xclang -fno-pch-timestamp")
+    fi
+  fi
+  options+=("$@")
+  # Without this, ccache keeps no file that uses the precompiled header.
+  export CCACHE_SLOPPINESS=pch_defines,time_macros
+  if ((${#options[@]})); then
+    cmake -S "$root" -B "$build" --log-level=WARNING "${options[@]}" >&2
+  fi
+  cmake --build "$build" >&2
+}
+
+# Puts the tools of requirements.txt first on the path. They take gigabytes, so
+# checkouts with the same requirements share one environment.
+use_python() {
+  local venv=${COGWAY_VENV-}
+  if [[ -z $venv ]]; then
+    install_packages python3-venv
+    local key
+    key=$({ python3 --version && cat "$root/requirements.txt"; } | sha256sum)
+    venv=${XDG_CACHE_HOME:-$HOME/.cache}/cogway-dev/venv-${key:0:16}
+    mkdir -p "${venv%/*}"
+    (
+      flock 9
+      [[ ! -f $venv/complete ]] || exit 0
+      say "Installing Python tools into $venv"
+      python3 -m venv --clear "$venv"
+      "$venv/bin/pip" install --quiet --no-compile -r "$root/requirements.txt" >&2
+      touch "$venv/complete"
+    ) 9>"$venv.lock"
+  fi
+  [[ -x $venv/bin/python ]] || die "$venv is not a Python virtual environment"
+  PATH=$(cd "$venv/bin" && pwd):$PATH
+}
