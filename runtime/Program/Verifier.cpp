@@ -20,6 +20,14 @@ void verifyRange(std::string_view what, int64_t value, int64_t low,
     fail("{} is {}, outside [{}, {}]", what, value, low, high);
 }
 
+/// FlatBuffers checks only that a list starts on a multiple of four bytes.
+template <typename T>
+void verifyAligned(const flatbuffers::Vector<T> &list) {
+  if (list.size() > 0 &&
+      reinterpret_cast<uintptr_t>(list.Data()) % alignof(int64_t) != 0)
+    fail("a list is misaligned");
+}
+
 /// Checks each item, naming it in any error. Names must be unique.
 template <typename T, typename Check>
 void verifyEach(const TableList<T> &items, std::string_view kind,
@@ -73,6 +81,7 @@ private:
   void verifyState(const schema::State &state) const {
     if (state.role() > schema::Role::MAX)
       fail("unknown role {}", static_cast<int>(state.role()));
+    verifyAligned(*state.shape());
     int64_t bytes =
         getTensorBytes(getShape(state), getElementBytes(state.element()));
     if (state.bytes() != bytes)
@@ -121,6 +130,7 @@ private:
                       int64_t iterations) const {
     int64_t kernels = program.executable()->kernels()->size();
     verifyRange("a dispatch's kernel", dispatch.kernel(), 0, kernels - 1);
+    verifyAligned(*dispatch.bindings());
     for (const schema::Binding *binding : *dispatch.bindings()) {
       verifySlice(binding->offset(), binding->bytes());
       // The last chunk may be short, so only its start is certain.
