@@ -23,7 +23,6 @@
 
 namespace cogway::runtime {
 
-// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): see `kCacheLine`.
 class ThreadPool {
 public:
   /// The thread that calls `run` is worker 0; this starts the others.

@@ -143,7 +143,7 @@ protected:
 
   static Outcome runAlone(const std::string &command) {
     return capture([&] {
-      // NOLINTNEXTLINE(bugprone-command-processor)
+      // NOLINTNEXTLINE(bugprone-command-processor,concurrency-mt-unsafe)
       int status = std::system(("env -i " + command).c_str());
       return WEXITSTATUS(status);
     });
