@@ -302,6 +302,17 @@ void addConfigOption(CLI::App &command, UnusedSettingHandler onUnused) {
   addConfigOption(command, std::move(onUnused), {});
 }
 
+CLI::Option *addSizeOption(CLI::App &command, const std::string &name,
+                           int64_t &field, const std::string &help) {
+  return addNumber(command, name, field, 1, INT32_MAX, help);
+}
+
+CLI::Option *addSizeOption(CLI::App &command, const std::string &name,
+                           std::optional<int64_t> &field,
+                           const std::string &help) {
+  return addNumber(command, name, field, 1, INT32_MAX, help);
+}
+
 CLI::App &addCommand(CLI::App &app, Command command, RunOptions &options,
                      UnusedSettingHandler onUnused) {
   CLI::App &subcommand = addRunOptions(app, command, options);

@@ -20,6 +20,7 @@
 
 namespace CLI { // NOLINT(readability-identifier-naming)
 class App;
+class Option;
 } // namespace CLI
 
 namespace cogway::runtime {
@@ -34,6 +35,14 @@ using UnusedSettingHandler =
 /// satisfy `required()`. It skips options marked `configurable(false)`. Other
 /// run and compile options go to `onUnused`; any other key is an error.
 void addConfigOption(CLI::App &command, UnusedSettingHandler onUnused = {});
+
+/// Adds an option that takes a positive 32-bit integer, and checks it as
+/// strictly as the run options check theirs.
+CLI::Option *addSizeOption(CLI::App &command, const std::string &name,
+                           int64_t &field, const std::string &help);
+CLI::Option *addSizeOption(CLI::App &command, const std::string &name,
+                           std::optional<int64_t> &field,
+                           const std::string &help);
 
 /// Adds the subcommand, with its run options and `--config`. Parsing writes to
 /// `options`, which several subcommands may share.

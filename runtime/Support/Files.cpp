@@ -97,6 +97,13 @@ void AtomicFile::removeLeftovers(const fs::path &folder) {
       fs::remove(entry);
 }
 
+void createFolder(const fs::path &path) {
+  std::error_code error;
+  fs::create_directories(path, error);
+  if (error)
+    fail("cannot create the folder {}: {}", path.native(), error.message());
+}
+
 void writeFileAtomically(const fs::path &path, std::string_view contents) {
   AtomicFile file(path);
   file.write(contents);

@@ -76,6 +76,9 @@ private:
   OpenFile temporary;
 };
 
+/// Creates its parents too. It may exist already.
+void createFolder(const std::filesystem::path &path);
+
 void writeFileAtomically(const std::filesystem::path &path,
                          std::string_view contents);
 

@@ -34,13 +34,6 @@ static void checkNothingIsReplaced(const fs::path &path,
            path.native(), name);
 }
 
-static void createFolder(const fs::path &path) {
-  std::error_code error;
-  fs::create_directories(path, error);
-  if (error)
-    fail("cannot create the folder {}: {}", path.native(), error.message());
-}
-
 /// Readies `path` for a run, and returns its lock file.
 static fs::path prepare(const fs::path &path, const schema::Recipe &recipe) {
   createFolder(path);
