@@ -1,0 +1,93 @@
+// The pieces that Transformer architectures are built from.
+
+#ifndef COGWAY_MODELS_BLOCKS_H
+#define COGWAY_MODELS_BLOCKS_H
+
+#include "cogway/Models/Config.h"
+#include "dialects/Train/Signature.h"
+
+namespace cogway::models {
+
+using train::Tensor;
+
+// Far above any real model, and low enough that no weight has more elements
+// than a tensor may.
+inline constexpr int64_t kMostLayers = 1024;
+inline constexpr int64_t kMostWidth = int64_t{1} << 18;
+inline constexpr int64_t kMostRows = int64_t{1} << 24;
+
+/// The inputs of a model that reads one ragged sequence per example.
+struct Batch {
+  explicit Batch(train::Signature &model);
+
+  Tensor inputIds, labels, segments, rowKeys, labelCount;
+};
+
+/// How a linear layer stores its weight.
+enum class Layout : uint8_t { InOut, OutIn };
+
+/// A place in a model's tree of modules, such as `transformer.h.0.attn`. It
+/// names the parameters and locates the ops that are built there.
+class Scope {
+public:
+  /// The root. A weights file may leave out the module called `base`, as one
+  /// saved from a model with no head does.
+  Scope(train::Signature &model, llvm::StringRef base)
+      : model(&model), base(base) {}
+
+  Scope operator[](const llvm::Twine &child) const;
+
+  /// Gives the ops that are built next this place as their location.
+  train::Builder &enter() const;
+
+  /// A `weight` drawn from a normal distribution. `tied` is its other name.
+  Tensor weight(llvm::ArrayRef<train::Dim> shape, double deviation,
+                llvm::StringRef tied = {}) const;
+  /// A linear layer with a bias and `width` outputs.
+  Tensor linear(Tensor x, int64_t width, double deviation, Layout layout) const;
+  Tensor layerNorm(Tensor x, double epsilon) const;
+
+private:
+  Tensor parameter(llvm::StringRef name, llvm::ArrayRef<train::Dim> shape,
+                   llvm::StringRef distribution, double value,
+                   llvm::StringRef tied = {}) const;
+  llvm::StringRef getShortPath() const;
+
+  train::Signature *model;
+  llvm::StringRef base;
+  std::string path;
+};
+
+using Activation = Tensor (*)(Tensor);
+
+/// The activation that the config names, as transformers spells them.
+Activation getActivation(const Config &config, std::string_view key,
+                         std::string_view absent);
+
+/// Each token's position in its example.
+Tensor positions(const Batch &batch);
+/// Builds nothing at rate 0.
+Tensor dropout(Tensor x, const Batch &batch, double rate);
+Tensor layerBoundary(Tensor x);
+/// Cuts the last dimension into `count` equal pieces.
+train::Tensors split(Tensor x, int64_t count);
+
+struct Attention {
+  int64_t heads;
+  bool causal;
+  /// Multiplies the scores.
+  double scale;
+  double dropoutRate;
+};
+
+Tensor selfAttention(Tensor query, Tensor key, Tensor value, const Batch &batch,
+                     const Attention &options);
+
+/// Adds the results of a causal language model, given its last hidden states
+/// and the `[vocabulary, width]` weight of its head.
+void addCausalOutputs(train::Signature &model, const Batch &batch,
+                      Tensor hidden, Tensor head);
+
+} // namespace cogway::models
+
+#endif // COGWAY_MODELS_BLOCKS_H

@@ -1,0 +1,59 @@
+// A Hugging Face `config.json`, read key by key.
+
+#ifndef COGWAY_MODELS_CONFIG_H
+#define COGWAY_MODELS_CONFIG_H
+
+#include <nlohmann/json_fwd.hpp>
+
+#include <cstdint>
+#include <filesystem>
+#include <initializer_list>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace cogway::models {
+
+/// A key that is absent or null takes the default that the caller gives. A bad
+/// value throws a `runtime::Error` that names the file, the key and the cause.
+class Config {
+public:
+  /// The spellings of one key. Those that the file has must agree.
+  using Names = std::initializer_list<std::string_view>;
+
+  explicit Config(std::filesystem::path path);
+  ~Config();
+
+  /// An integer from 1 to `most`.
+  int64_t getCount(Names names, int64_t absent, int64_t most) const;
+  /// A number from 0 to 1000.
+  double getScale(Names names, double absent) const;
+  /// A number that is at least 0 and below 1.
+  double getRate(Names names, double absent) const;
+  bool getFlag(Names names, bool absent) const;
+  std::string getString(Names names, std::string_view absent) const;
+  std::vector<std::string> getStrings(Names names) const;
+
+  /// Refuses a feature, unless its key is absent, false or empty.
+  void refuse(std::string_view name) const;
+  /// Fails with "`file`: '`name`' `cause`".
+  [[noreturn]] void reject(std::string_view name, std::string_view cause) const;
+
+  /// The config that describes trained weights. It keeps every other key.
+  std::string exportAs(std::string_view modelType,
+                       std::string_view architecture) const;
+
+private:
+  /// The key's value, or null. Fails unless `isValid` holds for it.
+  template <typename Predicate>
+  const nlohmann::json *find(Names names, std::string_view expected,
+                             const Predicate &isValid) const;
+
+  std::filesystem::path path;
+  std::unique_ptr<nlohmann::json> root;
+};
+
+} // namespace cogway::models
+
+#endif // COGWAY_MODELS_CONFIG_H

@@ -1,0 +1,152 @@
+#include "cogway/Models/Config.h"
+
+#include "runtime/Support/Error.h"
+#include "runtime/Support/Files.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+
+using cogway::runtime::fail;
+using nlohmann::json;
+
+namespace cogway::models {
+
+/// Parsing needs no stack, but copying, comparing and printing recurse.
+static constexpr int kMostNesting = 64;
+
+static bool fitsDepth(const json &value, int depth) {
+  return !value.is_structured() ||
+         (depth > 0 &&
+          std::all_of(value.begin(), value.end(), [&](const json &item) {
+            return fitsDepth(item, depth - 1);
+          }));
+}
+
+/// Enough of `text` for a message.
+static std::string abridge(std::string_view text, size_t length) {
+  return std::string(text.substr(0, length)) +
+         (text.size() > length ? "..." : "");
+}
+
+static std::string show(const json &value) { return abridge(value.dump(), 60); }
+
+static json parse(const std::filesystem::path &path) {
+  runtime::MappedFile file(path);
+  std::string_view text = file.getContents();
+  try {
+    return json::parse(text);
+  } catch (const json::parse_error &error) {
+    // The library's message is "[id] parse error at line L, column C: cause".
+    std::string_view cause = error.what();
+    cause.remove_prefix(cause.find(": ") + 2);
+    fail("{}:{}: invalid JSON: {}", path.native(),
+         std::ranges::count(text.substr(0, error.byte - 1), '\n') + 1,
+         abridge(cause, 200));
+  } catch (const json::out_of_range &) {
+    fail("{}: invalid JSON: a number is too large", path.native());
+  }
+}
+
+Config::Config(std::filesystem::path file)
+    : path(std::move(file)), root(std::make_unique<json>(parse(path))) {
+  if (!root->is_object())
+    fail("{}: a config must be a JSON object, but this is of type {}",
+         path.native(), root->type_name());
+  if (!fitsDepth(*root, kMostNesting))
+    fail("{}: values are nested more than {} deep", path.native(),
+         kMostNesting);
+}
+
+Config::~Config() = default;
+
+void Config::reject(std::string_view name, std::string_view cause) const {
+  fail("{}: '{}' {}", path.native(), name, cause);
+}
+
+template <typename Predicate>
+const json *Config::find(Names names, std::string_view expected,
+                         const Predicate &isValid) const {
+  auto first = root->end();
+  for (std::string_view name : names) {
+    auto entry = root->find(name);
+    if (entry == root->end() || entry->is_null())
+      continue;
+    if (!isValid(*entry))
+      reject(name,
+             fmt::format("must be {}, but is {}", expected, show(*entry)));
+    if (first == root->end())
+      first = entry;
+    else if (*first != *entry)
+      reject(name, fmt::format("is {}, but '{}' means the same and is {}",
+                               show(*entry), first.key(), show(*first)));
+  }
+  return first == root->end() ? nullptr : &*first;
+}
+
+template <typename T>
+static T valueOr(const json *value, T absent) {
+  return value ? value->get<T>() : absent;
+}
+
+int64_t Config::getCount(Names names, int64_t absent, int64_t most) const {
+  auto isValid = [&](const json &value) {
+    return value.is_number_integer() && value.get<double>() >= 1 &&
+           value.get<double>() <= static_cast<double>(most);
+  };
+  return valueOr(
+      find(names, fmt::format("an integer from 1 to {}", most), isValid),
+      absent);
+}
+
+double Config::getScale(Names names, double absent) const {
+  auto isValid = [](const json &value) {
+    return value.is_number() && value >= 0.0 && value <= 1000.0;
+  };
+  return valueOr(find(names, "a number from 0 to 1000", isValid), absent);
+}
+
+double Config::getRate(Names names, double absent) const {
+  auto isValid = [](const json &value) {
+    return value.is_number() && value >= 0.0 && value < 1.0;
+  };
+  return valueOr(find(names, "at least 0 and below 1", isValid), absent);
+}
+
+bool Config::getFlag(Names names, bool absent) const {
+  return valueOr(find(names, "true or false", std::mem_fn(&json::is_boolean)),
+                 absent);
+}
+
+std::string Config::getString(Names names, std::string_view absent) const {
+  return valueOr(find(names, "a string", std::mem_fn(&json::is_string)),
+                 std::string(absent));
+}
+
+std::vector<std::string> Config::getStrings(Names names) const {
+  auto isValid = [](const json &value) {
+    return value.is_array() && std::all_of(value.begin(), value.end(),
+                                           std::mem_fn(&json::is_string));
+  };
+  return valueOr(find(names, "a list of strings", isValid),
+                 std::vector<std::string>());
+}
+
+void Config::refuse(std::string_view name) const {
+  auto entry = root->find(name);
+  if (entry != root->end() && !entry->empty() && *entry != false)
+    reject(name, fmt::format("is {}, which is not supported", show(*entry)));
+}
+
+std::string Config::exportAs(std::string_view modelType,
+                             std::string_view architecture) const {
+  json exported = *root;
+  exported["model_type"] = modelType;
+  exported["architectures"] = json::array({architecture});
+  // Exported weights are f32, whatever the initial ones were. Releases of
+  // transformers differ in which of these keys they read.
+  exported["dtype"] = exported["torch_dtype"] = "float32";
+  return exported.dump(2) + '\n';
+}
+
+} // namespace cogway::models
