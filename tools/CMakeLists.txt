@@ -1,1 +1,5 @@
 add_subdirectory(cogway-trainer)
+if(COGWAY_BUILD_COMPILER)
+  add_subdirectory(cogway)
+  add_subdirectory(cogway-opt)
+endif()

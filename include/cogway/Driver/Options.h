@@ -1,0 +1,29 @@
+// The compile options. `docs/compiling.md` describes each.
+
+#ifndef COGWAY_DRIVER_OPTIONS_H
+#define COGWAY_DRIVER_OPTIONS_H
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace cogway::driver {
+
+/// As the user gave them. What is empty is resolved from the model and target.
+struct CompileOptions {
+  std::string model;
+  std::string task;
+  std::string precision;
+  std::string optimizer = "adamw";
+  int64_t batchSize = 8;
+  std::optional<int64_t> microBatchSize;
+  std::optional<int64_t> maxLength;
+  std::optional<int64_t> maxTokens;
+  std::string target = "host";
+  /// A folder that receives the IR after each phase.
+  std::string dumpIR;
+};
+
+} // namespace cogway::driver
+
+#endif // COGWAY_DRIVER_OPTIONS_H

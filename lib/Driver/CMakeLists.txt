@@ -1,0 +1,13 @@
+cogway_add_library(CogwayDriver
+  Cache.cpp
+  Compilation.cpp
+  Contract.cpp
+  Driver.cpp
+  Folder.cpp
+  Limits.cpp
+  Nesting.cpp
+  Plan.cpp
+  Settings.cpp
+  Source.cpp
+  Workspace.cpp
+  LINK CogwayModels CogwayPipeline CogwayRuntime)

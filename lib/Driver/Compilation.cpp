@@ -1,0 +1,161 @@
+#include "lib/Driver/Compilation.h"
+
+#include "cogway/Target/Serialize.h"
+#include "dialects/Exec/Ops.h"
+#include "lib/Driver/Cache.h"
+#include "lib/Driver/Folder.h"
+#include "runtime/ABI/Names.h"
+#include "runtime/Support/Error.h"
+#include "runtime/Support/Files.h"
+#include "runtime/Support/Text.h"
+#include "runtime/Weights/Folder.h"
+
+#include <fmt/format.h>
+
+using namespace mlir;
+
+namespace cogway::driver {
+
+Compilation::Compilation(const CompileOptions &options)
+    : options(options), settings(options), workspace(options),
+      source(loadSource(workspace, options)), bounds(options, source.limits) {}
+
+void Compilation::lowerToExec(Entries entries) {
+  ModuleOp module = *source.module;
+  workspace.runPhase("step", module, [&](OpPassManager &pm) {
+    buildStepPipeline(pm, getStepOptions(settings, bounds));
+  });
+  for (auto entry : llvm::make_early_inc_range(module.getOps<func::FuncOp>()))
+    if (!llvm::is_contained(entries, entry.getName()))
+      entry.erase();
+  workspace.runPhase("plan", module, buildPlanPipeline);
+}
+
+Plan Compilation::plan(Entries entries) {
+  lowerToExec(entries);
+  ModuleOp module = *source.module;
+  auto getStateBytes = [&](StringRef role) {
+    int64_t bytes = 0;
+    for (auto state : module.getOps<exec::StateOp>())
+      if (state.getRole() == role)
+        bytes += state.getType().getBytes();
+    return bytes;
+  };
+  auto getFlops = [&](StringRef name) -> __int128 {
+    auto entry = module.lookupSymbol<exec::EntryOp>(name);
+    return entry ? entry.getFlops() : 0;
+  };
+  // A short last micro-batch does its share of a full one's work.
+  __int128 flops = getFlops(abi::entry::kStep) + getFlops(abi::entry::kUpdate) +
+                   getFlops(abi::entry::kAccumulate) * bounds.batchSize *
+                       bounds.length / bounds.tokens;
+  auto arena = exec::findOnly<exec::ArenaOp>(module);
+  return {
+      .target = settings.machine.name,
+      .precision = settings.precision,
+      .optimizer = settings.optimizer,
+      .batchSize = bounds.batchSize,
+      .microBatchSize = bounds.examples,
+      .maxLength = bounds.length,
+      .maxTokens = bounds.tokens,
+      .peakBytes = arena.getBytes(),
+      .parameterBytes = getStateBytes("parameter"),
+      .optimizerBytes = getStateBytes("optimizer_state"),
+      .accumulatorBytes = getStateBytes("accumulator"),
+      .activationBytes = arena.getBytes() - arena.getTransient(),
+      .stepFlops = static_cast<int64_t>(std::min<__int128>(flops, INT64_MAX)),
+      .kernels = static_cast<int64_t>(
+          llvm::range_size(module.getOps<exec::KernelOp>())),
+  };
+}
+
+std::unique_ptr<schema::ProgramT> Compilation::generateCode(Entries entries) {
+  lowerToExec(entries);
+  workspace.runPhase("codegen", *source.module, [&](OpPassManager &pm) {
+    buildCodeGenPipeline(pm, options.target);
+  });
+  std::unique_ptr<schema::ProgramT> program =
+      translateToProgram(*source.module, settings.machine);
+  workspace.check(success(program != nullptr));
+
+  // The runtime cuts micro-batches by all three, whichever the kernels read.
+  for (const train::Symbol &symbol : bounds.getSymbols()) {
+    if (std::ranges::count(program->dimensions, symbol.name,
+                           &schema::DimensionT::name))
+      continue;
+    auto dimension = std::make_unique<schema::DimensionT>();
+    dimension->name = symbol.name;
+    dimension->bound = symbol.bound;
+    program->dimensions.push_back(std::move(dimension));
+  }
+  return program;
+}
+
+std::string Compilation::describeInputs(Entries entries) const {
+  const Machine &machine = settings.machine;
+  StepOptions step = getStepOptions(settings, bounds);
+  return fmt::format("{}\n{}\n{} {} {} {}\n{} {} {} {} {}", source.hash,
+                     fmt::join(entries, ","), fmt::join(step.bounds, ","),
+                     step.precision, step.optimizer, step.accumulate,
+                     options.target, machine.name, machine.llvmCPU,
+                     machine.llvmFeatures, machine.cacheBytes);
+}
+
+std::unique_ptr<schema::RecipeT>
+Compilation::makeRecipe(bool withWeights) const {
+  auto recipe = std::make_unique<schema::RecipeT>();
+  recipe->task = settings.task;
+  recipe->precision = settings.precision;
+  recipe->optimizer = settings.optimizer;
+  recipe->batch_size = bounds.batchSize;
+  recipe->max_length = bounds.length;
+  recipe->vocabulary_size = source.limits.vocabularySize;
+  recipe->class_count = source.limits.classCount;
+  recipe->model_hash = source.hash;
+
+  auto addFile = [&](std::string name, std::string_view contents) {
+    auto file = std::make_unique<schema::FileT>();
+    file->name = std::move(name);
+    file->contents.assign(contents.begin(), contents.end());
+    recipe->files.push_back(std::move(file));
+  };
+  if (!source.config.empty())
+    addFile(kConfigFile, source.config);
+  if (source.folder.empty())
+    return recipe;
+
+  if (!std::filesystem::is_directory(source.folder))
+    runtime::fail("{}: its weights or tokenizer are in {}, but there is no "
+                  "such folder. Correct or remove train.folder",
+                  options.model, source.folder.native());
+  for (const std::filesystem::path &path : findCompanionFiles(source.folder))
+    addFile(path.filename(), runtime::MappedFile(path).getContents());
+  recipe->has_tokenizer = hasTokenizer(source.folder);
+  if (withWeights && hasWeights(source.folder)) {
+    recipe->weights_folder = source.folder;
+    recipe->weights_hash = runtime::hashWeights(source.folder);
+  }
+  return recipe;
+}
+
+std::vector<uint8_t> Compilation::compile(Entries entries, bool withWeights) {
+  // First, so that a fault in the model's folder does not wait for a compile.
+  std::unique_ptr<schema::RecipeT> recipe = makeRecipe(withWeights);
+
+  CacheEntry cached(describeInputs(entries));
+  std::unique_ptr<schema::ProgramT> program =
+      options.dumpIR.empty() ? cached.load() : nullptr;
+  bool isCached = program != nullptr;
+  if (!isCached) {
+    program = generateCode(entries);
+    cached.store(*program);
+  }
+  runtime::note("{} for {} ({}) in {:.2f} s",
+                isCached ? "Loaded the cached program" : "Compiled",
+                settings.machine.name, settings.precision,
+                stopwatch.getSeconds());
+  program->recipe = std::move(recipe);
+  return serialize(*program);
+}
+
+} // namespace cogway::driver

@@ -1,0 +1,191 @@
+#include "lib/Driver/Contract.h"
+
+#include "dialects/Train/Ops.h"
+#include "dialects/Train/Signature.h"
+#include "runtime/ABI/Names.h"
+
+#include "llvm/ADT/StringSet.h"
+
+using namespace mlir;
+using namespace cogway::train;
+
+namespace cogway::driver {
+
+using train::TensorType;
+
+/// `type` as it is written inside an op, with no bounds: `i32[B, S]`.
+static std::string spell(Type type) {
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  auto printDims = [&](ArrayRef<Dim> dims) {
+    llvm::interleaveComma(dims, os, [&](const Dim &dim) {
+      os << dim.substitute(
+          [](const Symbol &symbol) { return Symbol{symbol.name}; });
+    });
+  };
+  if (auto tensor = dyn_cast<TensorType>(type)) {
+    os << tensor.getElement() << '[';
+    printDims(tensor.getShape());
+    os << ']';
+  } else if (auto segments = dyn_cast<SegmentsType>(type)) {
+    os << "segments<";
+    printDims({segments.getCount(), segments.getRows(), segments.getLongest()});
+    os << '>';
+  } else {
+    os << type;
+  }
+  return text;
+}
+
+static bool isStatic(const Dim &dim) { return dim.getStatic().has_value(); }
+
+namespace {
+struct Input {
+  StringRef name;
+  SmallVector<StringRef, 2> types;
+};
+} // namespace
+
+static LogicalResult verifyInput(const Port &port) {
+  static const Input inputs[] = {
+      {abi::input::kInputIds, {"i32[T]", "i32[B, S]"}},
+      {abi::input::kLabels, {"i32[T]", "i32[B, S]"}},
+      {abi::input::kRowKeys, {"i32[T]", "i32[B, S]"}},
+      {abi::input::kSegments, {"segments<B, T, S>"}},
+      {abi::input::kLabelCount, {"f32[]"}},
+  };
+  Value value = port.tensor.get();
+  const Input *input = std::ranges::find(inputs, port.name, &Input::name);
+  if (input == std::end(inputs))
+    return emitError(value.getLoc())
+           << "there is no input called '" << port.name << "'. The inputs are "
+           << llvm::map_to_vector(inputs, std::mem_fn(&Input::name));
+  if (!llvm::is_contained(input->types, spell(value.getType())))
+    return emitError(value.getLoc())
+           << "the input '" << port.name << "' must be "
+           << llvm::join(input->types, " or ") << ", but is "
+           << spell(value.getType());
+  return success();
+}
+
+static LogicalResult verifyParameter(const Port &port) {
+  Value value = port.tensor.get();
+  auto type = dyn_cast<TensorType>(value.getType());
+  if (type && type.getElement().isF32() &&
+      llvm::all_of(type.getShape(), isStatic))
+    return success();
+  return emitError(value.getLoc())
+         << "the parameter '" << port.name
+         << "' must be an f32 tensor of fixed shape, but is "
+         << spell(value.getType());
+}
+
+static LogicalResult verifyArguments(const Signature &model) {
+  llvm::StringSet<> names;
+  for (auto [index, port] : llvm::enumerate(model.getArguments())) {
+    Location location = port.tensor.get().getLoc();
+    auto roles = std::ranges::count_if(
+        std::array{kInput, kParameter, kOptimizerState, kAccumulator},
+        [&](StringRef role) { return port.attributes.contains(role); });
+    if (roles != 1 || (port.role != kInput && port.role != kParameter))
+      return emitError(location)
+             << "argument " << index + 1 << " of @model needs one role: {"
+             << kInput << " = \"name\"} or {" << kParameter << " = \"name\"}";
+    if (!names.insert(port.name).second)
+      return emitError(location)
+             << "two arguments are called '" << port.name << "'";
+    if (failed(port.role == kInput ? verifyInput(port) : verifyParameter(port)))
+      return failure();
+  }
+  if (model.getArguments(kParameter).empty())
+    return emitError(model.getFunction().getLoc())
+           << "@model has no " << kParameter << " to train";
+  return success();
+}
+
+static bool isRowOfLogitsPerExample(Type type) {
+  auto tensor = dyn_cast<TensorType>(type);
+  return tensor && tensor.getRank() == 2 && isStatic(tensor.getShape()[1]) &&
+         StringRef(spell(type)).starts_with("f32[B, ");
+}
+
+static LogicalResult verifyResults(const Signature &model) {
+  using abi::output::kLoss;
+  using abi::output::kNextLogits;
+  auto error = [&] { return emitError(model.getFunction().getLoc()); };
+  llvm::StringSet<> names;
+  for (auto [index, port] : llvm::enumerate(model.getResults())) {
+    Type type = port.tensor.get().getType();
+    if (port.attributes.size() != 1 || port.role != kOutput ||
+        (port.name != kLoss && port.name != kNextLogits))
+      return error() << "result " << index + 1 << " of @model must be marked {"
+                     << kOutput << " = \"" << kLoss << "\"} or {" << kOutput
+                     << " = \"" << kNextLogits << "\"}";
+    if (!names.insert(port.name).second)
+      return error() << "two results are called '" << port.name << "'";
+    if (port.name == kLoss ? spell(type) != "f32[]"
+                           : !isRowOfLogitsPerExample(type))
+      return error() << "the result '" << port.name << "' must be "
+                     << (port.name == kLoss ? "f32[]" : "f32[B, classes]")
+                     << ", but is " << spell(type);
+  }
+  if (!names.contains(kLoss))
+    return error() << "@model needs a result marked {" << kOutput << " = \""
+                   << kLoss << "\"}";
+  return success();
+}
+
+static LogicalResult verifyFunction(Operation &op) {
+  auto function = dyn_cast<func::FuncOp>(op);
+  if (!function)
+    return op.emitOpError("cannot stand in a model's module, which holds only "
+                          "functions");
+  if (!function.getBody().hasOneBlock() ||
+      !isa<func::ReturnOp>(function.front().back()))
+    return function.emitError() << "@" << function.getName()
+                                << " needs a body of one block that returns";
+  for (Operation &inner : function.front()) {
+    if (isa<func::CallOp, func::ReturnOp>(inner))
+      continue;
+    if (!isa_and_present<TrainDialect>(inner.getDialect()))
+      return inner.emitOpError("is not an op of the train dialect");
+    if (inner.getNumRegions() != 0)
+      return inner.emitOpError("is made by passes, and cannot be in a model");
+  }
+  return success();
+}
+
+LogicalResult verifySource(ModuleOp module) {
+  for (Operation &op : *module.getBody())
+    if (failed(verifyFunction(op)))
+      return failure();
+  auto function = module.lookupSymbol<func::FuncOp>(kModel);
+  if (!function)
+    return module.emitError("there is no function called @model");
+  if (!function.isPublic())
+    return function.emitError("@model must be public");
+  Signature model(function);
+  return success(succeeded(verifyArguments(model)) &&
+                 succeeded(verifyResults(model)));
+}
+
+LogicalResult verifyImported(func::FuncOp model) {
+  using namespace abi::dimension;
+  for (func::CallOp call : model.getOps<func::CallOp>())
+    return call.emitError() << "the call of @" << call.getCallee()
+                            << " cannot be inlined, because it is recursive";
+  for (const Symbol &symbol : collectSymbols(model)) {
+    if (llvm::is_contained({kExamples, kLongest, kTokens}, symbol.name))
+      continue;
+    Operation &user = *llvm::find_if(model.front(), [&](Operation &op) {
+      return llvm::is_contained(collectSymbols(&op), symbol) ||
+             isa<func::ReturnOp>(op);
+    });
+    return user.emitError()
+           << "nothing sets the size '" << symbol.name << "'. The sizes are "
+           << "B (examples), S (the longest one's tokens) and T (all tokens)";
+  }
+  return success();
+}
+
+} // namespace cogway::driver

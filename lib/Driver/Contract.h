@@ -1,0 +1,22 @@
+// What a model must look like for the runtime to train it.
+
+#ifndef COGWAY_LIB_DRIVER_CONTRACT_H
+#define COGWAY_LIB_DRIVER_CONTRACT_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/BuiltinOps.h"
+
+namespace cogway::driver {
+
+/// Checks what the import pipeline relies on: there is a `@model`, its ports
+/// are those that the runtime supplies and reads, and functions hold only
+/// `train` ops and calls.
+mlir::LogicalResult verifySource(mlir::ModuleOp module);
+
+/// Checks an imported model: no call is left, and every size is one that the
+/// runtime sets.
+mlir::LogicalResult verifyImported(mlir::func::FuncOp model);
+
+} // namespace cogway::driver
+
+#endif // COGWAY_LIB_DRIVER_CONTRACT_H

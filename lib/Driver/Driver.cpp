@@ -1,0 +1,81 @@
+#include "cogway/Driver/Driver.h"
+
+#include "lib/Driver/Compilation.h"
+#include "runtime/ABI/Names.h"
+#include "runtime/Package/Package.h"
+#include "runtime/Training/Recorded.h"
+
+#include "llvm/TargetParser/Host.h"
+#include "llvm/TargetParser/Triple.h"
+
+using namespace cogway::abi::entry;
+using cogway::runtime::Command;
+
+namespace cogway::driver {
+
+static constexpr std::array kTrainEntries{kInit, kStep, kAccumulate, kUpdate,
+                                          kEval};
+
+std::string importModel(const CompileOptions &options) {
+  Settings checked(options);
+  Workspace workspace(options);
+  return print(*loadSource(workspace, options).module);
+}
+
+Plan planTraining(const CompileOptions &options) {
+  return Compilation(options).plan(kTrainEntries);
+}
+
+/// Both this process and the trainer's stub are of the host's architecture.
+static void checkArchitecture(const Machine &machine) {
+  std::string host =
+      llvm::Triple(llvm::sys::getProcessTriple()).getArchName().str();
+  if (machine.architecture != host)
+    runtime::fail("--target {0} is an {1} CPU, but this Cogway was built for "
+                  "{2}. Use one built for {1}",
+                  machine.name, machine.architecture, host);
+}
+
+static std::vector<uint8_t> compile(const CompileOptions &options,
+                                    Entries entries, bool withWeights) {
+  Compilation compilation(options);
+  checkArchitecture(compilation.getMachine());
+  return compilation.compile(entries, withWeights);
+}
+
+runtime::Program compileForCommand(CompileOptions options, Command command,
+                                   const runtime::RunOptions &run) {
+  bool withWeights = run.init.empty();
+  std::vector<const char *> entries{kInit};
+  switch (command) {
+  case Command::Train:
+    entries.assign(kTrainEntries.begin(), kTrainEntries.end());
+    // The default depends on the CPU, and a run may resume on another.
+    if (options.precision.empty())
+      options.precision =
+          runtime::readRecordedPrecision(run.output).value_or("");
+    break;
+  case Command::Eval:
+    entries.push_back(kEval);
+    withWeights &= run.output.empty();
+    break;
+  case Command::Generate:
+    entries.push_back(kDecode);
+    withWeights &= run.output.empty();
+    options.batchSize = 1;
+    options.maxTokens.reset();
+    break;
+  }
+  return runtime::Program(compile(options, entries, withWeights));
+}
+
+void compileTrainer(const CompileOptions &options,
+                    const std::filesystem::path &stub,
+                    const std::filesystem::path &output) {
+  auto entries = llvm::to_vector(kTrainEntries);
+  entries.push_back(kDecode);
+  runtime::writeTrainer(stub, compile(options, entries, /*withWeights=*/true),
+                        output);
+}
+
+} // namespace cogway::driver

@@ -1,0 +1,131 @@
+#include "lib/Driver/Limits.h"
+
+#include "dialects/Train/Ops.h"
+#include "dialects/Train/Signature.h"
+#include "runtime/ABI/Names.h"
+
+using namespace mlir;
+using namespace cogway::train;
+
+namespace cogway::driver {
+
+static void lower(std::optional<int64_t> &limit, int64_t value) {
+  limit = std::min(limit.value_or(value), value);
+}
+
+/// If `dim` is `S + c`, returns `c`.
+static std::optional<int64_t> getExcessOverLongest(const Dim &dim) {
+  if (dim.getStatic())
+    return std::nullopt;
+  const Symbol &first = dim.getTerms().front().symbols.front();
+  if (first.name != abi::dimension::kLongest)
+    return std::nullopt;
+  return (dim - first).getStatic();
+}
+
+namespace {
+/// Follows the indices of each indexing op back to where they come from.
+class Tracer {
+public:
+  /// Records that every element of `indices` must be below `size`.
+  void require(Value indices, int64_t size) {
+    pending.emplace_back(indices, size);
+    while (!pending.empty()) {
+      auto [value, limit] = pending.pop_back_val();
+      auto [entry, isNew] = limits.try_emplace(value, limit);
+      if (!isNew && entry->second <= limit)
+        continue;
+      entry->second = limit;
+      if (Operation *op = value.getDefiningOp())
+        visit(op, limit);
+    }
+  }
+
+  /// Records that `dim` must be at most `size`.
+  void requireSize(const Dim &dim, int64_t size) {
+    if (std::optional<int64_t> excess = getExcessOverLongest(dim))
+      lower(length, size - *excess);
+  }
+
+  DenseMap<Value, int64_t> limits;
+  std::optional<int64_t> length;
+
+private:
+  void visit(Operation *op, int64_t limit) {
+    auto pass = [&](ValueRange values, int64_t below) {
+      for (Value value : values)
+        pending.emplace_back(value, below);
+    };
+    TypeSwitch<Operation *>(op)
+        .Case([&](PositionsOp) { lower(length, limit); })
+        .Case([&](IotaOp iota) {
+          requireSize(iota.getType().getShape()[iota.getDim()], limit);
+        })
+        .Case([&](AddOp add) {
+          for (unsigned side : {0, 1})
+            if (auto offset = add->getOperand(side).getDefiningOp<ConstantOp>())
+              pass(add->getOperand(1 - side),
+                   limit - static_cast<int64_t>(offset.getNumber()));
+        })
+        .Case<ShiftLabelsOp, GatherOp>(
+            [&](Operation *mover) { pass(mover->getOperand(0), limit); })
+        .Case<ConcatOp, SplitOp>(
+            [&](Operation *mover) { pass(mover->getOperands(), limit); })
+        .Default([&](Operation *other) {
+          if (other->hasTrait<View>())
+            pass(other->getOperands(), limit);
+        });
+  }
+
+  SmallVector<std::pair<Value, int64_t>> pending;
+};
+} // namespace
+
+static Tracer trace(func::FuncOp model) {
+  Tracer tracer;
+  for (auto op : model.getOps<IndexingOp>())
+    if (auto [indices, size] = op.getIndexRange(); size.getStatic())
+      tracer.require(indices, *size.getStatic());
+  // A padded model may take its first `S` positions as a slice of their table.
+  for (auto slice : model.getOps<SliceOp>()) {
+    int64_t dim = slice.getDim();
+    if (auto size = slice.getInput().getType().getShape()[dim].getStatic())
+      tracer.requireSize(slice.getOffset() + slice.getType().getShape()[dim],
+                         *size);
+  }
+  return tracer;
+}
+
+FailureOr<Limits> inferLimits(func::FuncOp model) {
+  Tracer tracer = trace(model);
+  Signature signature(model);
+  Limits limits;
+  limits.length = tracer.length;
+  for (const Symbol &symbol : collectSymbols(model))
+    if (symbol.name == abi::dimension::kLongest &&
+        symbol.bound != Symbol::kUnbounded)
+      lower(limits.declaredLength, symbol.bound);
+
+  llvm::StringMap<std::optional<int64_t>> below;
+  for (const Port &input : signature.getArguments(kInput)) {
+    limits.isPadded |= input.tensor.getRank() == 2;
+    if (auto found = tracer.limits.find(input.tensor.get());
+        found != tracer.limits.end())
+      below[input.name] = std::clamp<int64_t>(found->second, 1, INT32_MAX);
+  }
+
+  std::optional<int64_t> &classes = below[abi::input::kLabels];
+  if (Tensor logits = signature.findResult(kOutput, abi::output::kNextLogits)) {
+    int64_t width = logits.getShape().back().getBound();
+    if (classes.value_or(width) != width)
+      return model.emitError()
+             << "the result '" << abi::output::kNextLogits << "' has " << width
+             << " classes, but the labels have " << *classes;
+    classes = width;
+  }
+  limits.vocabularySize = below[abi::input::kInputIds].value_or(INT32_MAX);
+  limits.classCount = classes.value_or(limits.vocabularySize);
+  return limits;
+}
+
+} // namespace cogway::driver

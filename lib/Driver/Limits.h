@@ -1,0 +1,26 @@
+// The data that a model can take, as its IR implies.
+
+#ifndef COGWAY_LIB_DRIVER_LIMITS_H
+#define COGWAY_LIB_DRIVER_LIMITS_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace cogway::driver {
+
+struct Limits {
+  /// Token ids and labels must be below these.
+  int64_t vocabularySize = 0, classCount = 0;
+  /// The longest example for which every position finds its row in a table.
+  std::optional<int64_t> length;
+  /// The bound that the IR writes on `S`.
+  std::optional<int64_t> declaredLength;
+  /// Whether an input is `[B, S]`, so that short examples cost as much as long.
+  bool isPadded = false;
+};
+
+/// `model` must have been imported and checked.
+mlir::FailureOr<Limits> inferLimits(mlir::func::FuncOp model);
+
+} // namespace cogway::driver
+
+#endif // COGWAY_LIB_DRIVER_LIMITS_H

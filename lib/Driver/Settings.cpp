@@ -1,0 +1,91 @@
+#include "lib/Driver/Settings.h"
+
+#include "cogway/Transforms/Passes.h"
+#include "runtime/ABI/Names.h"
+#include "runtime/Support/Error.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+using cogway::runtime::fail;
+
+namespace cogway::driver {
+
+static std::string choose(std::string_view option, const std::string &given,
+                          const std::string &absent,
+                          llvm::ArrayRef<std::string> supported) {
+  const std::string &value = given.empty() ? absent : given;
+  if (!llvm::is_contained(supported, value))
+    fail("{} {} is not supported. Choose from: {}", option, value,
+         llvm::join(supported, ", "));
+  return value;
+}
+
+static Machine findMachine(const std::string &target) {
+  if (target.starts_with("cuda"))
+    fail("--target {} is not supported. Choose host, or an LLVM CPU name such "
+         "as x86-64-v3",
+         target);
+  llvm::Expected<Machine> machine = Machine::lookUp(target);
+  if (!machine)
+    fail("--target: {}", llvm::toString(machine.takeError()));
+  return std::move(*machine);
+}
+
+Settings::Settings(const CompileOptions &options)
+    : machine(findMachine(options.target)),
+      task(choose("--task", options.task, "causal-lm", {"causal-lm"})),
+      precision(choose("--precision", options.precision,
+                       machine.hasFastBF16 ? "bf16" : "f32", {"f32", "bf16"})),
+      optimizer(
+          choose("--optimizer", options.optimizer, "", getOptimizerNames())) {}
+
+static int64_t chooseLength(const CompileOptions &options,
+                            const Limits &limits) {
+  int64_t most = limits.length.value_or(INT32_MAX);
+  if (most < 1)
+    fail("{}: the model has no room for even one position", options.model);
+  if (options.maxLength > most)
+    fail("--max-length is {}, but the model has only {} positions",
+         *options.maxLength, most);
+  if (!options.maxLength && !limits.length && !limits.declaredLength)
+    fail("{} sets no limit on an example's length, so --max-length is required",
+         options.model);
+  return options.maxLength.value_or(
+      std::min(most, limits.declaredLength.value_or(most)));
+}
+
+Bounds::Bounds(const CompileOptions &options, const Limits &limits)
+    : batchSize(options.batchSize),
+      examples(std::min(options.microBatchSize.value_or(batchSize), batchSize)),
+      length(chooseLength(options, limits)),
+      tokens(options.maxTokens.value_or(examples * length)) {
+  if (tokens < length)
+    fail("--max-tokens is {}, but one example may have {} tokens. Raise it, or "
+         "lower --max-length",
+         tokens, length);
+  // An example takes at least one token, or with padding a whole row.
+  examples = std::min(examples, limits.isPadded ? tokens / length : tokens);
+  tokens = std::min(tokens, examples * length);
+  if (tokens > INT32_MAX)
+    fail("a micro-batch of {} examples of {} tokens is over the limit of {} "
+         "tokens. Lower --micro-batch-size",
+         examples, length, INT32_MAX);
+}
+
+std::vector<train::Symbol> Bounds::getSymbols() const {
+  return {{abi::dimension::kExamples, examples},
+          {abi::dimension::kLongest, length},
+          {abi::dimension::kTokens, tokens}};
+}
+
+StepOptions getStepOptions(const Settings &settings, const Bounds &bounds) {
+  StepOptions options;
+  for (const train::Symbol &symbol : bounds.getSymbols())
+    options.bounds.push_back(train::Dim(symbol).str());
+  options.precision = settings.precision;
+  options.optimizer = settings.optimizer;
+  options.accumulate = bounds.accumulates();
+  return options;
+}
+
+} // namespace cogway::driver

@@ -1,0 +1,38 @@
+// The compile options, checked and with every default resolved.
+
+#ifndef COGWAY_LIB_DRIVER_SETTINGS_H
+#define COGWAY_LIB_DRIVER_SETTINGS_H
+
+#include "cogway/Driver/Options.h"
+#include "cogway/Pipeline/Pipeline.h"
+#include "cogway/Target/Machine.h"
+#include "dialects/Train/Dim.h"
+#include "lib/Driver/Limits.h"
+
+namespace cogway::driver {
+
+/// The choices that do not depend on the model.
+struct Settings {
+  explicit Settings(const CompileOptions &options);
+
+  Machine machine;
+  std::string task, precision, optimizer;
+};
+
+/// How much data an optimizer step and a micro-batch hold.
+struct Bounds {
+  Bounds(const CompileOptions &options, const Limits &limits);
+
+  /// `B`, `S` and `T`.
+  std::vector<train::Symbol> getSymbols() const;
+  /// Whether a batch can need more than one micro-batch.
+  bool accumulates() const { return tokens < batchSize * length; }
+
+  int64_t batchSize, examples, length, tokens;
+};
+
+StepOptions getStepOptions(const Settings &settings, const Bounds &bounds);
+
+} // namespace cogway::driver
+
+#endif // COGWAY_LIB_DRIVER_SETTINGS_H

@@ -1,0 +1,98 @@
+#include "lib/Driver/Source.h"
+
+#include "cogway/Models/Models.h"
+#include "cogway/Pipeline/Pipeline.h"
+#include "lib/Driver/Contract.h"
+#include "lib/Driver/Folder.h"
+#include "lib/Driver/Nesting.h"
+#include "runtime/Support/Error.h"
+#include "runtime/Support/Files.h"
+#include "runtime/Support/Hash.h"
+
+#include "mlir/Bytecode/BytecodeReader.h"
+#include "mlir/Parser/Parser.h"
+#include "llvm/Support/MemoryBufferRef.h"
+
+using namespace mlir;
+using cogway::runtime::fail;
+namespace fs = std::filesystem;
+
+namespace cogway::driver {
+
+static std::string getText(ModuleOp module, StringRef name) {
+  auto text = module->getAttrOfType<StringAttr>(name);
+  return text ? text.str() : "";
+}
+
+static void setFolder(ModuleOp module, const fs::path &folder) {
+  module->setAttr(
+      train::kFolder,
+      StringAttr::get(module.getContext(),
+                      fs::weakly_canonical(fs::absolute(folder)).native()));
+}
+
+static OwningOpRef<ModuleOp> parseFile(Workspace &workspace,
+                                       const fs::path &path) {
+  // The lexer needs the null character that ends a string.
+  std::string text(runtime::MappedFile(path).getContents());
+  if (isBytecode(llvm::MemoryBufferRef(text, path.native())))
+    fail("{}: a model must be text, but this is MLIR bytecode", path.native());
+  checkNesting(path.native(), text);
+  auto module = parseSourceString<ModuleOp>(
+      text, ParserConfig(&workspace.getContext()), path.native());
+  workspace.check(success(static_cast<bool>(module)));
+  if (std::string folder = getText(*module, train::kFolder); !folder.empty())
+    setFolder(*module, path.parent_path() / folder);
+  return module;
+}
+
+/// Whether `name` has the form `gpt2` or `owner/model`.
+static bool couldBeHubName(const fs::path &name) {
+  return name.is_relative() && !name.native().starts_with('.') &&
+         llvm::range_size(name) <= 2 && name.extension() != ".json" &&
+         name.extension() != ".mlir";
+}
+
+static OwningOpRef<ModuleOp> read(Workspace &workspace,
+                                  const CompileOptions &options) {
+  fs::path path = options.model;
+  if (!fs::exists(path))
+    fail("cannot read the model {}: there is no such file or folder{}",
+         path.native(),
+         couldBeHubName(path) ? ". Hub names are not supported: download the "
+                                "model, and name its folder"
+                              : "");
+  bool isFolder = fs::is_directory(path);
+  if (!isFolder && path.extension() == ".mlir")
+    return parseFile(workspace, path);
+
+  OwningOpRef<ModuleOp> module = models::buildModel(
+      workspace.getContext(),
+      models::Config(isFolder ? path / kConfigFile : path), options.task);
+  if (isFolder && (hasWeights(path) || hasTokenizer(path)))
+    setFolder(*module, path);
+  return module;
+}
+
+Source loadSource(Workspace &workspace, const CompileOptions &options) {
+  Source source;
+  source.module = read(workspace, options);
+  ModuleOp module = *source.module;
+  workspace.check(verifySource(module));
+  workspace.runPhase("import", module, buildImportPipeline);
+
+  auto model = module.lookupSymbol<func::FuncOp>(train::kModel);
+  workspace.check(verifyImported(model));
+  FailureOr<Limits> limits = inferLimits(model);
+  workspace.check(limits);
+  source.limits = limits.value_or(Limits());
+
+  runtime::Hasher hasher;
+  hasher.add(print(model));
+  source.hash = hasher.getHex();
+  source.config = getText(module, train::kConfig);
+  source.folder = getText(module, train::kFolder);
+  return source;
+}
+
+} // namespace cogway::driver

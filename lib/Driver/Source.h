@@ -1,0 +1,26 @@
+// Reads what `--model` names.
+
+#ifndef COGWAY_LIB_DRIVER_SOURCE_H
+#define COGWAY_LIB_DRIVER_SOURCE_H
+
+#include "lib/Driver/Limits.h"
+#include "lib/Driver/Workspace.h"
+
+namespace cogway::driver {
+
+/// A model that has been imported and meets the runtime's contract.
+struct Source {
+  mlir::OwningOpRef<mlir::ModuleOp> module;
+  Limits limits;
+  /// Of `@model` alone, so it outlasts a move of the model's files.
+  std::string hash;
+  /// The values of `train.config` and `train.folder`, or empty.
+  std::string config;
+  std::filesystem::path folder;
+};
+
+Source loadSource(Workspace &workspace, const CompileOptions &options);
+
+} // namespace cogway::driver
+
+#endif // COGWAY_LIB_DRIVER_SOURCE_H

@@ -1,0 +1,47 @@
+// The MLIR context of one compile, and the way from its diagnostics to errors.
+
+#ifndef COGWAY_LIB_DRIVER_WORKSPACE_H
+#define COGWAY_LIB_DRIVER_WORKSPACE_H
+
+#include "cogway/Driver/Options.h"
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Pass/PassManager.h"
+
+#include <filesystem>
+
+namespace cogway::driver {
+
+class Workspace {
+public:
+  explicit Workspace(const CompileOptions &options);
+
+  mlir::MLIRContext &getContext() { return context; }
+
+  /// On failure, throws a `runtime::Error` that holds the diagnostics so far.
+  /// MLIR is built without exceptions, so never call it from a callback.
+  void check(mlir::LogicalResult result);
+
+  /// Runs the pipeline that `build` fills in, then verifies and dumps the IR.
+  void runPhase(llvm::StringRef name, mlir::ModuleOp module,
+                llvm::function_ref<void(mlir::OpPassManager &)> build);
+
+private:
+  std::string describe(const mlir::Diagnostic &diagnostic) const;
+  void record(mlir::Diagnostic &diagnostic);
+  void dump(llvm::StringRef name, mlir::ModuleOp module);
+
+  /// Stands in for a location that names no file.
+  std::string modelPath;
+  std::filesystem::path dumpFolder;
+  mlir::MLIRContext context;
+  std::vector<std::string> errors;
+  int phases = 0;
+};
+
+/// The text of `op`, without locations.
+std::string print(mlir::Operation *op);
+
+} // namespace cogway::driver
+
+#endif // COGWAY_LIB_DRIVER_WORKSPACE_H

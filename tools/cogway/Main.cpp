@@ -1,0 +1,150 @@
+// The `cogway` command.
+
+#include "cogway/Driver/Driver.h"
+#include "runtime/Command/CommandLine.h"
+#include "runtime/Command/Run.h"
+#include "runtime/Support/Files.h"
+#include "runtime/Support/Text.h"
+
+#include <CLI/CLI.hpp>
+
+#include <map>
+
+using namespace cogway::driver;
+using namespace cogway::runtime;
+
+static constexpr const char *kExamples = R"(Examples:
+  Train a fresh model on the bytes of a text, then sample from it:
+    cogway train --model config.json --data book.txt --output run --steps 1000
+    cogway generate --model run --prompt 'Once upon a time'
+  See what a run would need, then build it as one file for another machine:
+    cogway plan --model gpt2/ --batch-size 32 --micro-batch-size 4
+    cogway compile --config recipe.toml --target x86-64-v3 -o trainer
+    ./trainer train --config recipe.toml
+
+Run `cogway COMMAND --help` for a command's options.)";
+
+/// An unset shell variable must not pass for an option's absence.
+static std::string checkNotEmpty(const std::string &value) {
+  return value.empty() ? "the value is empty" : "";
+}
+
+static void addCompileOptions(CLI::App &command, CompileOptions &options) {
+  constexpr const char *kGroup = "Compile options";
+  auto addText = [&](const char *name, const char *kind, std::string &field,
+                     const char *help) {
+    return command.add_option(name, field, help)
+        ->type_name(kind)
+        ->check(checkNotEmpty)
+        ->capture_default_str()
+        ->group(kGroup);
+  };
+  auto addSize = [&](const char *name, auto &field, const char *help) {
+    addSizeOption(command, name, field, help)->group(kGroup);
+  };
+  addText("--model", "PATH", options.model,
+          "A Hugging Face folder, a config.json alone for fresh weights, or a "
+          ".mlir file")
+      ->required();
+  addText("--task", "NAME", options.task,
+          "causal-lm. By default, that of the config's architectures");
+  addText("--precision", "NAME", options.precision,
+          "f32, or bf16 with f32 master weights. By default, the faster");
+  addText("--optimizer", "NAME", options.optimizer, "adamw or sgd");
+  addSize("--batch-size", options.batchSize, "Examples per optimizer step");
+  addSize("--micro-batch-size", options.microBatchSize,
+          "Most examples in one pass; fewer need less memory. By default, the "
+          "whole batch");
+  addSize("--max-length", options.maxLength,
+          "Most tokens in an example. By default, the model's limit");
+  addSize("--max-tokens", options.maxTokens,
+          "Most tokens in one pass. By default, a micro-batch of the longest "
+          "examples");
+  addText("--target", "CPU", options.target,
+          "host, or an LLVM CPU name such as x86-64-v3");
+  addText("--dump-ir", "FOLDER", options.dumpIR,
+          "Write the IR after each phase of the compile")
+      ->configurable(false);
+}
+
+/// A recipe's `output` is a run's folder, so it never reaches this option.
+static CLI::Option *addOutputFile(CLI::App &command, std::string &path,
+                                  const char *help) {
+  return command.add_option("-o,--output", path, help)
+      ->type_name("FILE")
+      ->check(checkNotEmpty)
+      ->configurable(false);
+}
+
+static std::filesystem::path findStub() {
+  return std::filesystem::read_symlink("/proc/self/exe")
+      .replace_filename("cogway-trainer");
+}
+
+int main(int argc, char **argv) {
+  CLI::App app("Cogway compiles a Transformer's whole training step ahead of "
+               "time, and runs it.",
+               "cogway");
+  app.set_version_flag("--version", "cogway " COGWAY_VERSION);
+  app.require_subcommand(0, 1);
+
+  CompileOptions options;
+  RunOptions run;
+  std::string output;
+  bool json = false;
+  std::map<const CLI::App *, std::function<int()>> actions;
+
+  for (Command which : {Command::Train, Command::Eval, Command::Generate}) {
+    CLI::App &command = addCommand(app, which, run);
+    addCompileOptions(command, options);
+    actions[&command] = [&, which] {
+      return runCommand(which, compileForCommand(options, which, run), run);
+    };
+  }
+
+  auto addCompilerCommand = [&](const char *name, const char *help,
+                                const std::function<void()> &action) -> auto & {
+    CLI::App &command = *app.add_subcommand(name, help);
+    addConfigOption(command);
+    addCompileOptions(command, options);
+    actions[&command] = [action] {
+      action();
+      return 0;
+    };
+    return command;
+  };
+
+  CLI::App &compile = addCompilerCommand(
+      "compile", "Write a training binary that needs nothing else to run",
+      [&] { compileTrainer(options, findStub(), output); });
+  addOutputFile(compile, output, "The binary to write")->required();
+
+  CLI::App &plan = addCompilerCommand(
+      "plan", "Report the memory and work of training, without running it",
+      [&] {
+        Plan result = planTraining(options);
+        printResult(json ? result.formatJson() : result.formatTable());
+      });
+  plan.add_flag("--json", json, "Print one JSON object")->configurable(false);
+
+  CLI::App &import =
+      addCompilerCommand("import", "Write the model in the train dialect", [&] {
+        std::string text = importModel(options);
+        if (output.empty() || output == "-")
+          printResult(text);
+        else
+          writeFileAtomically(output, text);
+      });
+  addOutputFile(import, output,
+                "The .mlir file to write. By default, standard output");
+
+  // After the subcommands, which would inherit it.
+  app.footer(kExamples);
+  if (std::optional<int> status = parseCommandLine(app, argc, argv))
+    return *status;
+  if (app.get_subcommands().empty()) {
+    printDiagnostic(app.help());
+    return 1;
+  }
+  return reportErrors(actions[app.get_subcommands().front()]);
+}
