@@ -80,13 +80,18 @@ TensorType getStorageType(Type type) {
   return cast<TensorType>(type);
 }
 
-void replaceDims(Operation *root, function_ref<Dim(const Dim &)> replace) {
+LogicalResult replaceDims(Operation *root,
+                          function_ref<Dim(const Dim &)> replace) {
   MLIRContext *context = root->getContext();
+  bool valid = true;
   AttrTypeReplacer replacer;
   replacer.addReplacement([&](TensorType type) {
     Shape shape;
     llvm::transform(type.getShape(), std::back_inserter(shape), replace);
-    return type.with(shape);
+    auto error = [&] { return emitError(root->getLoc()) << type << ": "; };
+    valid =
+        valid && succeeded(TensorType::verify(error, shape, type.getElement()));
+    return valid ? type.with(shape) : type;
   });
   replacer.addReplacement([&](SegmentsType type) {
     return SegmentsType::get(context, replace(type.getCount()),
@@ -99,11 +104,12 @@ void replaceDims(Operation *root, function_ref<Dim(const Dim &)> replace) {
   replacer.recursivelyReplaceElementsIn(root, /*replaceAttrs=*/true,
                                         /*replaceLocs=*/false,
                                         /*replaceTypes=*/true);
+  return success(valid);
 }
 
 std::vector<Symbol> collectSymbols(Operation *root) {
   std::set<Symbol> symbols;
-  replaceDims(root, [&](const Dim &dim) {
+  (void)replaceDims(root, [&](const Dim &dim) {
     for (const Dim::Term &term : dim.getTerms())
       symbols.insert(term.symbols.begin(), term.symbols.end());
     return dim;
@@ -128,6 +134,14 @@ Tensors decompose(Builder &b, CompositeOp op) {
 bool isConstant(Value value, double number) {
   auto constant = value.getDefiningOp<ConstantOp>();
   return constant && constant.getNumber() == number;
+}
+
+bool isViewOfArgument(Value value) {
+  Operation *op = value.getDefiningOp();
+  if (!op)
+    return !isa<ChunkedOp>(value.getParentBlock()->getParentOp());
+  return (op->hasTrait<View>() || isa<CastOp>(op)) &&
+         llvm::all_of(op->getOperands(), isViewOfArgument);
 }
 
 LogicalResult verifySameElements(Operation *op, TypeRange types) {

@@ -9,9 +9,14 @@ namespace mlir {
 class ImplicitLocOpBuilder;
 } // namespace mlir
 
+namespace cogway {
+/// Declared here, it hides `mlir::Builder` throughout the project.
+using Builder = mlir::ImplicitLocOpBuilder;
+} // namespace cogway
+
 namespace cogway::train {
 
-using Builder = mlir::ImplicitLocOpBuilder;
+using cogway::Builder;
 
 template <typename T>
 concept Number = std::integral<T> || std::floating_point<T>;

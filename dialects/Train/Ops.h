@@ -66,6 +66,10 @@ Tensors decompose(Builder &b, CompositeOp op);
 /// Whether `value` is a constant that holds `number`.
 bool isConstant(mlir::Value value, double number);
 
+/// Whether `value` comes from the function's arguments, or from nothing, by
+/// casts and views alone. A master weight in 16 bits does.
+bool isViewOfArgument(mlir::Value value);
+
 /// Checks that `dims` ascend and are dimensions of `type`.
 mlir::LogicalResult verifyAxes(mlir::Operation *op,
                                llvm::ArrayRef<int64_t> dims, TensorType type);

@@ -141,11 +141,7 @@ Lanes CastOp::buildElement(Elements x) {
                                           : getType().getElement());
 }
 
-/// A gradient that was computed in `f32` reaches a master weight unrounded.
-Tensors CastOp::buildGradient(Builder &b, Gradients dy) {
-  auto rounding = dy[0].get().getDefiningOp<CastOp>();
-  return {rounding ? Tensor(b, rounding.getInput()) : dy[0]};
-}
+Tensors CastOp::buildGradient(Builder &b, Gradients dy) { return {dy[0]}; }
 
 OpFoldResult CastOp::fold(FoldAdaptor) {
   if (getInput().getType() == getType())

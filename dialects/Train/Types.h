@@ -29,9 +29,10 @@ inline TensorType typeOf(mlir::Value value) {
   return getStorageType(value.getType());
 }
 
-/// Rewrites every size in the types and attributes under `root`.
-void replaceDims(mlir::Operation *root,
-                 llvm::function_ref<Dim(const Dim &)> replace);
+/// Rewrites every size in the types and attributes under `root`. Fails, after a
+/// diagnostic, if that would make a type invalid.
+mlir::LogicalResult replaceDims(mlir::Operation *root,
+                                llvm::function_ref<Dim(const Dim &)> replace);
 
 /// The symbols under `root`, in order of name.
 std::vector<Symbol> collectSymbols(mlir::Operation *root);

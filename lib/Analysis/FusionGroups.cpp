@@ -1,0 +1,232 @@
+#include "cogway/Analysis/FusionGroups.h"
+
+#include "dialects/Train/Ops.h"
+
+#include "llvm/ADT/MapVector.h"
+
+using namespace mlir;
+using namespace cogway::train;
+
+namespace cogway {
+namespace {
+
+/// What an op has one value for.
+enum class Level : uint8_t { Element, Row, Part };
+
+/// An op, and once it leads a group, the whole group.
+struct Node {
+  Operation *op;
+  ArrayRef<Dim> frame;
+  Level level = Level::Element;
+  /// Ops that read this one's result in step with it.
+  SmallVector<size_t> readers;
+
+  size_t leader;
+  size_t size = 1;
+  /// Every op that uses the group's results, and those that need all of a
+  /// result before they start.
+  SmallVector<size_t> successors, waiters;
+  bool isClosed = false, hasSkeleton = false, hasRows = false;
+};
+
+class Grouper {
+public:
+  Grouper(Block &block, function_ref<bool(Operation *)> isView)
+      : isView(isView) {
+    for (Operation &op : block.without_terminator())
+      if (!isView(&op))
+        addNode(&op);
+    visits.resize(nodes.size());
+  }
+
+  /// Going backward lets a producer join the consumers that it serves, so work
+  /// that the backward pass repeats stays there instead of being stored.
+  void run() {
+    for (bool firstSweep : {true, false})
+      for (size_t node : llvm::reverse(llvm::seq(nodes.size())))
+        joinReaders(node, firstSweep);
+  }
+
+  std::vector<SmallVector<Operation *>> takeGroups() {
+    llvm::MapVector<size_t, SmallVector<Operation *>> members;
+    for (auto [index, node] : llvm::enumerate(nodes))
+      if (node.op->getNumRegions() == 0)
+        members[find(index)].push_back(node.op);
+    auto groups = llvm::make_second_range(members);
+    return {groups.begin(), groups.end()};
+  }
+
+private:
+  /// Where a value comes from, looking through views.
+  struct Source {
+    size_t node;
+    /// The level at which the views offer the value in step, if they do.
+    std::optional<Level> level;
+  };
+
+  std::optional<Source> trace(Value value) {
+    Operation *op = value.getDefiningOp();
+    if (auto found = indices.find(op); found != indices.end())
+      return Source{found->second, nodes[found->second].level};
+    if (!op || !isView(op) || op->getNumOperands() == 0)
+      return std::nullopt;
+    std::optional<Source> source = trace(op->getOperand(0));
+    if (!source || isa<CastOp>(op))
+      return source;
+    auto broadcast = dyn_cast<BroadcastOp>(op);
+    ArrayRef<Dim> frame = nodes[source->node].frame;
+    bool alongRows = broadcast && source->level == Level::Row &&
+                     frame.size() > 1 && typeOf(value).getShape() == frame &&
+                     broadcast.getDims() == axes(0, std::ssize(frame) - 1);
+    source->level = alongRows ? std::optional(Level::Element) : std::nullopt;
+    return source;
+  }
+
+  void place(Node &node) {
+    Operation *op = node.op;
+    node.frame = typeOf(op->getResult(0)).getShape();
+    auto reduce = dyn_cast<ReduceOp>(op);
+    if ((reduce && reduce.isAlongRows()) || isa<PartialSumOp>(op)) {
+      node.frame = typeOf(op->getOperand(0)).getShape();
+      node.level = reduce ? Level::Row : Level::Part;
+    } else if (isa<PointwiseOp>(op)) {
+      // A frame of one row is left out: its scalars would pull every vector of
+      // that length into one serial kernel.
+      for (Value operand : op->getOperands()) {
+        std::optional<Source> source = trace(operand);
+        if (source && source->level == Level::Row &&
+            nodes[source->node].frame.size() > 1) {
+          node.frame = nodes[source->node].frame;
+          node.level = Level::Row;
+        }
+      }
+    }
+    auto skeleton = dyn_cast<SkeletonOp>(op);
+    node.hasSkeleton = skeleton != nullptr;
+    node.isClosed = skeleton && !skeleton.takesEpilogue();
+    node.hasRows = node.level != Level::Element;
+  }
+
+  /// The level at which `node` reads `use` in step, if it does.
+  static std::optional<Level> getReadLevel(const Node &node, OpOperand &use) {
+    if (isa<PointwiseOp>(node.op))
+      return node.level;
+    if (node.level != Level::Element)
+      return Level::Element;
+    auto ruled = dyn_cast<DimensionRuleOp>(node.op);
+    if (!ruled || node.isClosed || node.op->hasTrait<View>())
+      return std::nullopt;
+    DimensionRule rule = ruled.getDimensionRule();
+    ArrayRef<int64_t> labels = rule.operands[use.getOperandNumber()];
+    if (labels != ArrayRef(rule.results[0]) ||
+        llvm::is_contained(labels, DimensionRule::kOpaque))
+      return std::nullopt;
+    return Level::Element;
+  }
+
+  void addNode(Operation *op) {
+    size_t index = nodes.size();
+    Node node;
+    node.op = op;
+    node.leader = index;
+    if (op->getNumRegions())
+      node.isClosed = true;
+    else
+      place(node);
+    op->walk([&](Operation *inner) {
+      for (OpOperand &use : inner->getOpOperands()) {
+        std::optional<Source> source = trace(use.get());
+        if (!source)
+          continue;
+        Node &producer = nodes[source->node];
+        bool inStep = !node.isClosed && source->level &&
+                      source->level == getReadLevel(node, use) &&
+                      producer.frame == node.frame;
+        (inStep ? producer.readers : producer.waiters).push_back(index);
+        producer.successors.push_back(index);
+      }
+    });
+    nodes.push_back(std::move(node));
+    indices[op] = index;
+  }
+
+  size_t find(size_t node) {
+    while (nodes[node].leader != node)
+      node = nodes[node].leader = nodes[nodes[node].leader].leader;
+    return node;
+  }
+
+  /// Whether group `to` must wait for group `from`, directly or through others.
+  bool mustWait(size_t from, size_t to) {
+    if (llvm::any_of(nodes[from].waiters,
+                     [&](size_t waiter) { return find(waiter) == to; }))
+      return true;
+    visits[from] = ++visit;
+    SmallVector<size_t> pending{from};
+    while (!pending.empty()) {
+      size_t group = pending.pop_back_val();
+      for (size_t successor : nodes[group].successors) {
+        size_t next = find(successor);
+        if (next == to && group != from)
+          return true;
+        if (next != to && std::exchange(visits[next], visit) != visit)
+          pending.push_back(next);
+      }
+    }
+    return false;
+  }
+
+  /// `ordered` promises that nothing in `second` comes before `first`.
+  void tryMerge(size_t first, size_t second, bool ordered) {
+    size_t a = find(first), b = find(second);
+    Node &kept = nodes[b], &merged = nodes[a];
+    bool hasSkeleton = kept.hasSkeleton || merged.hasSkeleton;
+    bool hasRows = kept.hasRows || merged.hasRows;
+    if (a == b || kept.isClosed || merged.isClosed ||
+        (kept.hasSkeleton && merged.hasSkeleton) || (hasSkeleton && hasRows) ||
+        mustWait(a, b) || (!ordered && mustWait(b, a)))
+      return;
+    merged.leader = b;
+    kept.size += merged.size;
+    kept.hasSkeleton = hasSkeleton;
+    kept.hasRows = hasRows;
+    kept.waiters.append(merged.waiters);
+    llvm::copy_if(merged.successors, std::back_inserter(kept.successors),
+                  [&](size_t successor) { return find(successor) != b; });
+  }
+
+  void joinReaders(size_t index, bool firstSweep) {
+    SmallVector<size_t> readers = nodes[index].readers;
+    // A column sum on the side would keep a matrix product out of the group,
+    // and an epilogue saves more. It gets its turn in the second sweep.
+    if (firstSweep && nodes[index].successors.size() > 1)
+      llvm::erase_if(readers, [&](size_t reader) {
+        return nodes[reader].level == Level::Part &&
+               nodes[find(reader)].size == 1;
+      });
+    for (size_t reader : readers)
+      tryMerge(index, reader, firstSweep && nodes[find(index)].size == 1);
+    // Readers that cannot join their producer can still share one pass over it.
+    for (auto [position, reader] : llvm::enumerate(readers))
+      for (size_t sibling : ArrayRef(readers).take_front(position))
+        tryMerge(sibling, reader, /*ordered=*/false);
+  }
+
+  function_ref<bool(Operation *)> isView;
+  std::vector<Node> nodes;
+  DenseMap<Operation *, size_t> indices;
+  /// The last search that reached each group.
+  std::vector<size_t> visits;
+  size_t visit = 0;
+};
+
+} // namespace
+
+std::vector<SmallVector<Operation *>>
+findFusionGroups(Block &block, function_ref<bool(Operation *)> isView) {
+  Grouper grouper(block, isView);
+  grouper.run();
+  return grouper.takeGroups();
+}
+
+} // namespace cogway

@@ -1,0 +1,336 @@
+// From functions of fusions to entry points over slices of the arena.
+
+#include "dialects/Exec/Ops.h"
+#include "lib/Transforms/Support.h"
+#include "runtime/ABI/Kernel.h"
+
+#include "llvm/ADT/StringSet.h"
+
+using namespace mlir;
+using namespace cogway::train;
+
+namespace cogway {
+#define GEN_PASS_DEF_BUFFERIZE
+#include "Transforms/Passes.h.inc"
+
+using States = llvm::StringMap<exec::StateOp>;
+
+static int64_t align(int64_t bytes) {
+  return static_cast<int64_t>(llvm::alignTo(bytes, abi::kAlignment));
+}
+
+/// The matrix work of `block` at the bounds.
+static int64_t countFlops(Block &block) {
+  int64_t flops = 0;
+  for (Operation &op : block) {
+    if (auto skeleton = dyn_cast<SkeletonOp>(op))
+      flops += skeleton.getFlops();
+    else if (auto fusion = dyn_cast<FusionOp>(op))
+      flops += countFlops(*fusion.getBody());
+    else if (auto loop = dyn_cast<ChunkedOp>(op))
+      flops += countFlops(*loop.getBody()) /
+               loop.getChunk().getValue().getBound() *
+               loop.getRows().getValue().getBound();
+  }
+  return flops;
+}
+
+namespace {
+/// Writes one function's commands.
+class EntryWriter {
+public:
+  EntryWriter(exec::EntryOp entry, const States &states, int64_t transient)
+      : end(transient), b(entry.getLoc(), entry.getContext()), states(states) {
+    b.setInsertionPointToEnd(&entry.getRegion().emplaceBlock());
+  }
+
+  void write(func::FuncOp function) {
+    Signature signature(function);
+    llvm::StringSet<> updated;
+    for (const Port &port : signature.getResults())
+      if (port.role == kUpdates)
+        updated.insert(port.name);
+    for (const Port &port : signature.getArguments()) {
+      Value argument = port.tensor.get();
+      if (port.role != kInput) {
+        if (!argument.use_empty() || updated.contains(port.name))
+          buffers[argument] =
+              slice(exec::StateOp(states.at(port.name)).getOffset(), argument);
+      } else if (!argument.use_empty()) {
+        buffers[argument] = allocate(argument);
+        exec::InputOp::create(b, port.name, buffers[argument],
+                              argument.getType());
+      }
+    }
+    writeBlock(function.front(), {});
+    for (const Port &port : signature.getResults()) {
+      Value result = port.tensor.get();
+      if (port.role != kUpdates)
+        exec::OutputOp::create(b, port.name, buffers.at(result),
+                               result.getType());
+    }
+  }
+
+  /// The end of the ranges handed out so far.
+  int64_t end;
+
+private:
+  /// A buffer that `value` must end up in, and what that holds until then.
+  struct Destination {
+    Value value, buffer, old;
+  };
+
+  Value slice(int64_t offset, Value value) {
+    return exec::SliceOp::create(b, b.getType<exec::SliceType>(), offset,
+                                 typeOf(value).getBytes());
+  }
+
+  Value allocate(Value value) {
+    return slice(std::exchange(end, end + align(typeOf(value).getBytes())),
+                 value);
+  }
+
+  Value copy(Value value, Value to) {
+    auto launch = exec::LaunchOp::create(b, buffers.at(value), to);
+    OpBuilder::InsertionGuard guard(b);
+    Block *body =
+        b.createBlock(&launch.getRegion(), {}, value.getType(), value.getLoc());
+    YieldOp::create(b, body->getArgument(0));
+    return to;
+  }
+
+  /// Whether nothing after `op` reads `value`.
+  static bool endsBy(Value value, Operation *op) {
+    return llvm::all_of(value.getUsers(), [&](Operation *user) {
+      user = op->getBlock()->findAncestorOpInBlock(*user);
+      return user && !op->isBeforeInBlock(user);
+    });
+  }
+
+  /// Whether `use` is the last that anyone needs of its buffer.
+  bool canTake(OpOperand &use) const {
+    Operation *op = use.getOwner();
+    Value value = use.get();
+    return temporaries.contains(value) &&
+           value.getParentBlock() == op->getBlock() && endsBy(value, op) &&
+           llvm::count_if(value.getUsers(), [&](Operation *user) {
+             return op->isAncestor(user);
+           }) == 1;
+  }
+
+  /// A buffer with the contents of `use`, for its op to overwrite.
+  Value takeOrCopy(OpOperand &use) {
+    return canTake(use) ? buffers.at(use.get())
+                        : copy(use.get(), allocate(use.get()));
+  }
+
+  static bool canWriteDirectly(FusionOp op, OpResult result, Value old) {
+    return !old || (endsBy(old, op) &&
+                    llvm::all_of(op->getOpOperands(), [&](OpOperand &use) {
+                      return use.get() != old || op.canShareBuffer(use, result);
+                    }));
+  }
+
+  Value chooseBuffer(FusionOp op, OpResult result) {
+    if (auto found = destinations.find(result);
+        found != destinations.end() &&
+        canWriteDirectly(op, result, found->second.old))
+      return found->second.buffer;
+    temporaries.insert(result);
+    for (OpOperand &use : op->getOpOperands())
+      if (canTake(use) && op.canShareBuffer(use, result) &&
+          temporaries.erase(use.get()))
+        return buffers.at(use.get());
+    return allocate(result);
+  }
+
+  void write(FusionOp op) {
+    SmallVector<Value> ins, outs;
+    for (Value input : op.getInputs())
+      ins.push_back(buffers.at(input));
+    if (OpOperand *overwritten = op.getOverwritten()) {
+      outs.push_back(takeOrCopy(*overwritten));
+      ins[overwritten->getOperandNumber()] = outs.front();
+      temporaries.insert(op.getResult(0));
+    } else {
+      for (OpResult result : op.getResults())
+        outs.push_back(chooseBuffer(op, result));
+    }
+    for (auto [result, buffer] : llvm::zip_equal(op.getResults(), outs))
+      buffers[result] = buffer;
+    exec::LaunchOp::create(b, ins, outs).getRegion().takeBody(op.getRegion());
+  }
+
+  void write(ChunkedOp op) {
+    Block &body = *op.getBody();
+    size_t carried = op.getCarried();
+    for (Value result : op.getResults().drop_back(carried))
+      buffers[result] = allocate(result);
+    for (auto [use, result] :
+         llvm::zip_equal(op->getOpOperands().take_back(carried),
+                         op.getResults().take_back(carried))) {
+      Value buffer = takeOrCopy(use);
+      buffers[body.getArgument(use.getOperandNumber())] = buffer;
+      buffers[result] = buffer;
+    }
+    temporaries.insert_range(op.getResults());
+
+    auto repeat = exec::RepeatOp::create(b, op.getRows(), op.getChunk());
+    OpBuilder::InsertionGuard guard(b);
+    b.createBlock(&repeat.getRegion());
+    auto chunkOf = [&](Value whole, Value part) -> Value {
+      return exec::ChunkOp::create(b, b.getType<exec::SliceType>(),
+                                   buffers.at(whole), typeOf(part).getBytes());
+    };
+    for (auto [whole, part] :
+         llvm::zip(op.getInputs().drop_back(carried), body.getArguments())) {
+      Value chunk = chunkOf(whole, part);
+      buffers[part] = chunk;
+    }
+    SmallVector<Destination> stacked;
+    for (auto [whole, part] : llvm::zip(op.getResults().drop_back(carried),
+                                        body.getTerminator()->getOperands()))
+      stacked.push_back({part, chunkOf(whole, part), Value()});
+    writeBlock(body, std::move(stacked));
+  }
+
+  void writeBlock(Block &block, SmallVector<Destination> wanted) {
+    for (auto [old, next] : getUpdates(block))
+      wanted.push_back({next, buffers.at(old), old});
+    for (const Destination &destination : wanted)
+      destinations.try_emplace(destination.value, destination);
+    for (Operation &op : block.without_terminator()) {
+      b.setLoc(op.getLoc());
+      if (auto fusion = dyn_cast<FusionOp>(op))
+        write(fusion);
+      else
+        write(cast<ChunkedOp>(op));
+    }
+
+    // An argument that is passed on must be saved before it is replaced.
+    for (const Destination &destination : wanted) {
+      Value old = destination.old;
+      if (old && old != destination.value &&
+          llvm::is_contained(old.getUsers(), block.getTerminator())) {
+        Value saved = copy(old, allocate(old));
+        buffers[old] = saved;
+      }
+    }
+    for (const Destination &destination : wanted)
+      if (buffers.at(destination.value) != destination.buffer)
+        copy(destination.value, destination.buffer);
+  }
+
+  Builder b;
+  const States &states;
+  DenseMap<Value, Value> buffers;
+  DenseMap<Value, Destination> destinations;
+  /// Values whose buffers are free for reuse once they are dead.
+  DenseSet<Value> temporaries;
+};
+} // namespace
+
+static LogicalResult checkFunction(func::FuncOp function) {
+  auto error = [&] {
+    return emitError(function.getLoc()) << "@" << function.getName() << " ";
+  };
+  if (!function.getBody().hasOneBlock())
+    return error() << "must have one block";
+  WalkResult walk = function.getBody().walk<WalkOrder::PreOrder>(
+      [&](Operation *op) -> WalkResult {
+        if (isa<FusionOp>(op))
+          return WalkResult::skip();
+        if (isa<YieldOp, func::ReturnOp>(op) ||
+            (isa<ChunkedOp>(op) && op->getParentOp() == function))
+          return success();
+        return op->emitOpError("is not in a kernel; run train-fuse first");
+      });
+  if (walk.wasInterrupted())
+    return failure();
+  Signature signature(function);
+  for (const Port &port : llvm::concat<const Port>(signature.getArguments(),
+                                                   signature.getResults()))
+    if (port.role.empty() ||
+        !isa<train::TensorType, SegmentsType>(port.tensor.get().getType()))
+      return error() << "has an argument or result that is not a named tensor";
+  for (auto [old, next] : getUpdates(function.front()))
+    if (!old || old.getType() != next.getType())
+      return error() << "has an update that matches no state";
+  return success();
+}
+
+/// Lays out parameters first, so that evaluation never touches the rest.
+static FailureOr<int64_t> layOutStates(ArrayRef<func::FuncOp> functions,
+                                       Builder &b, States &states) {
+  int64_t end = 0;
+  for (StringRef role : {kParameter, kOptimizerState, kAccumulator}) {
+    for (func::FuncOp function : functions) {
+      for (const Port &port : Signature(function).getArguments(role)) {
+        Type type = port.tensor.get().getType();
+        exec::StateOp &state = states[port.name];
+        if (state && state.getType() != type)
+          return emitError(function.getLoc())
+                 << "state '" << port.name << "' has two types";
+        if (state)
+          continue;
+        auto aliases = port.attributes.getAs<ArrayAttr>(kAliases);
+        state = exec::StateOp::create(b, role.split('.').second, port.name,
+                                      aliases ? aliases : b.getArrayAttr({}),
+                                      end, getStorageType(type));
+        end += align(getStorageType(type).getBytes());
+      }
+    }
+  }
+  return end;
+}
+
+static LogicalResult bufferize(ModuleOp module) {
+  SmallVector<func::FuncOp> functions(module.getOps<func::FuncOp>());
+  if (!llvm::all_of(functions, [](func::FuncOp function) {
+        return succeeded(checkFunction(function));
+      }))
+    return failure();
+
+  auto b = Builder::atBlockBegin(module.getLoc(), module.getBody());
+  SmallVector<Attribute> names;
+  llvm::StringSet<> seen;
+  for (const Symbol &symbol : collectSymbols(module)) {
+    if (symbol.bound == Symbol::kUnbounded || !seen.insert(symbol.name).second)
+      return emitError(module.getLoc())
+             << "size " << symbol.name
+             << " needs one bound; run train-bind-dimensions first";
+    names.push_back(DimAttr::get(b.getContext(), symbol));
+  }
+  exec::DimensionsOp::create(b, b.getArrayAttr(names));
+  auto arena = exec::ArenaOp::create(b, 0, 0, 0);
+  States states;
+  FailureOr<int64_t> transient = layOutStates(functions, b, states);
+  if (failed(transient))
+    return failure();
+
+  int64_t bytes = *transient;
+  for (func::FuncOp function : functions) {
+    b.setInsertionPoint(function);
+    EntryWriter writer(exec::EntryOp::create(b, function.getName(),
+                                             countFlops(function.front())),
+                       states, *transient);
+    writer.write(function);
+    bytes = std::max(bytes, writer.end);
+    function.erase();
+  }
+  arena.setBytes(bytes);
+  arena.setTransient(*transient);
+  arena.setLowerBound(*transient);
+  return success();
+}
+
+namespace {
+struct BufferizePass : impl::BufferizeBase<BufferizePass> {
+  void runOnOperation() override {
+    if (failed(bufferize(getOperation())))
+      signalPassFailure();
+  }
+};
+} // namespace
+
+} // namespace cogway

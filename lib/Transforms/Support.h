@@ -1,0 +1,39 @@
+// What several passes share.
+
+#ifndef COGWAY_LIB_TRANSFORMS_SUPPORT_H
+#define COGWAY_LIB_TRANSFORMS_SUPPORT_H
+
+#include "cogway/Transforms/Passes.h"
+#include "dialects/Train/Ops.h"
+#include "dialects/Train/Signature.h"
+#include "runtime/ABI/Names.h"
+
+namespace cogway {
+
+/// Erases the ops of `block` whose results nothing uses.
+void eraseDeadOps(mlir::Block &block);
+
+/// The function with that name and a one-block body, or null after a diagnostic
+/// that says which pass makes it.
+mlir::func::FuncOp findFunction(mlir::ModuleOp module, llvm::StringRef name,
+                                llvm::StringRef madeBy);
+
+/// Calls `visit` on each block of `function` that kernels are scheduled in: the
+/// bodies of its loops, then its own.
+void forEachCommandBlock(mlir::func::FuncOp function,
+                         llvm::function_ref<void(mlir::Block &)> visit);
+
+/// For a function's body or a loop's, each argument that is state or is
+/// carried, with the value that replaces it. The argument is null if an update
+/// names none.
+llvm::SmallVector<std::pair<mlir::Value, mlir::Value>>
+getUpdates(mlir::Block &block);
+
+/// Removes and returns the gradients of a function. It is an error for an entry
+/// point that updates the weights to have none.
+mlir::FailureOr<std::vector<train::Port>>
+takeGradients(train::Signature &signature);
+
+} // namespace cogway
+
+#endif // COGWAY_LIB_TRANSFORMS_SUPPORT_H
