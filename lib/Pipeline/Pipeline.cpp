@@ -1,0 +1,120 @@
+#include "cogway/Pipeline/Pipeline.h"
+
+#include "cogway/CodeGen/Passes.h"
+#include "cogway/Transforms/Passes.h"
+#include "dialects/Exec/Ops.h"
+
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/Func/Extensions/InlinerExtension.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+
+namespace cogway {
+
+void registerDialects(DialectRegistry &registry) {
+  registry.insert<train::TrainDialect, exec::ExecDialect, func::FuncDialect,
+                  arith::ArithDialect, cf::ControlFlowDialect,
+                  math::MathDialect, scf::SCFDialect, vector::VectorDialect>();
+  func::registerInlinerExtension(registry);
+  registerBuiltinDialectTranslation(registry);
+  registerLLVMDialectTranslation(registry);
+}
+
+void buildImportPipeline(OpPassManager &pm) {
+  pm.addPass(createInlinerPass());
+  pm.addPass(createSymbolDCEPass());
+  // After inlining, so that each call has its own masks, and before CSE, which
+  // would merge two dropouts of one value.
+  OpPassManager &functions = pm.nest<func::FuncOp>();
+  functions.addPass(createNumberStreams());
+  functions.addPass(createCanonicalizerPass());
+  functions.addPass(createCSEPass());
+}
+
+void buildStepPipeline(OpPassManager &pm, const StepOptions &options) {
+  pm.addPass(createBindDimensions({llvm::to_vector(options.bounds)}));
+  pm.addPass(createCreateEntries());
+  // Before autodiff, so that the backward pass follows from the same casts.
+  if (options.precision == "bf16")
+    pm.addNestedPass<func::FuncOp>(createMixedPrecision());
+  pm.addPass(createAutodiff());
+  if (options.accumulate)
+    pm.addPass(createAccumulate());
+  OpPassManager &functions = pm.nest<func::FuncOp>();
+  functions.addPass(createClip());
+  functions.addPass(createOptimize({options.optimizer}));
+}
+
+void buildPlanPipeline(OpPassManager &pm) {
+  // No CSE here: it would store what the backward pass means to rebuild.
+  OpPassManager &functions = pm.nest<func::FuncOp>();
+  functions.addPass(createDecompose());
+  functions.addPass(createCanonicalizerPass());
+  // Before reductions are split, while a sum over rows is still one op.
+  functions.addPass(createChunkRows());
+  functions.addPass(createSplitReductions());
+  functions.addPass(createFuse());
+  functions.addPass(createSchedule());
+  pm.addPass(createBufferize());
+  pm.addPass(createPlanMemory());
+  pm.addPass(createOutline());
+}
+
+void buildCodeGenPipeline(OpPassManager &pm, StringRef target) {
+  pm.addPass(createEmitKernels({target.str()}));
+  pm.addPass(createLowerToLLVM());
+}
+
+namespace {
+struct StepFlags : PassPipelineOptions<StepFlags> {
+  ListOption<std::string> bounds{*this, "bounds",
+                                 llvm::cl::desc("Such as B:16,S:128,T:2048")};
+  Option<bool> bf16{*this, "bf16", llvm::cl::desc("Use mixed precision")};
+  Option<std::string> optimizer{*this, "optimizer",
+                                llvm::cl::desc("As for train-optimize"),
+                                llvm::cl::init("adamw")};
+  Option<bool> accumulate{*this, "accumulate",
+                          llvm::cl::desc("Allow several micro-batches")};
+};
+
+struct CodeGenFlags : PassPipelineOptions<CodeGenFlags> {
+  Option<std::string> target{*this, "target",
+                             llvm::cl::desc("host or an LLVM CPU name"),
+                             llvm::cl::init("host")};
+};
+} // namespace
+
+void registerPasses() {
+  registerTransformPasses();
+  registerCodeGenPasses();
+  registerCanonicalizer();
+  registerCSE();
+  registerInliner();
+  registerSymbolDCE();
+  PassPipelineRegistration<>("cogway-import", "Make @model self-contained",
+                             buildImportPipeline);
+  PassPipelineRegistration<StepFlags>(
+      "cogway-step", "From @model to the entry points",
+      [](OpPassManager &pm, const StepFlags &flags) {
+        buildStepPipeline(pm, {{flags.bounds.begin(), flags.bounds.end()},
+                               flags.bf16 ? "bf16" : "f32",
+                               flags.optimizer,
+                               flags.accumulate});
+      });
+  PassPipelineRegistration<>(
+      "cogway-plan", "From train functions to planned exec entry points",
+      buildPlanPipeline);
+  PassPipelineRegistration<CodeGenFlags>(
+      "cogway-codegen", "From outlined kernels to the LLVM dialect",
+      [](OpPassManager &pm, const CodeGenFlags &flags) {
+        buildCodeGenPipeline(pm, flags.target);
+      });
+}
+
+} // namespace cogway

@@ -1,0 +1,103 @@
+#include "cogway/Target/Machine.h"
+
+#include "llvm/ADT/StringMap.h"
+#include "llvm/ADT/StringSet.h"
+#include "llvm/TargetParser/AArch64TargetParser.h"
+#include "llvm/TargetParser/Host.h"
+#include "llvm/TargetParser/Triple.h"
+#include "llvm/TargetParser/X86TargetParser.h"
+
+using namespace llvm;
+
+namespace cogway {
+
+/// Code keeps to a level of the x86-64 psABI and is only tuned for the CPU, so
+/// a binary runs on every CPU of that level.
+static Machine describeX86(StringRef name, const StringSet<> &has) {
+  auto hasAll = [&](ArrayRef<StringRef> features) {
+    return all_of(features, [&](StringRef one) { return has.contains(one); });
+  };
+  Machine machine;
+  machine.name = name;
+  machine.architecture = "x86_64";
+  machine.llvmCPU = "x86-64";
+  machine.lanes = 4;
+  machine.registers = 16;
+  machine.cacheBytes = 512 << 10;
+  if (hasAll({"avx2", "fma", "bmi2"})) {
+    machine.llvmCPU = "x86-64-v3";
+    machine.lanes = 8;
+  }
+  if (hasAll({"avx512f", "avx512vl", "avx512bw", "avx512dq"})) {
+    machine.llvmCPU = "x86-64-v4";
+    machine.lanes = 16;
+    machine.registers = 32;
+    machine.cacheBytes = 1 << 20;
+  }
+  if (machine.llvmCPU != "x86-64")
+    machine.features.push_back(machine.llvmCPU);
+  // Intel's dot product does no more per cycle than its multiply-adds. Only AMD
+  // has SSE4a.
+  if (machine.lanes == 16 && hasAll({"avx512bf16", "sse4a"})) {
+    machine.hasFastBF16 = true;
+    machine.features.emplace_back("avx512bf16");
+    machine.llvmFeatures = "+avx512bf16";
+  }
+  return machine;
+}
+
+static Machine describeAArch64(StringRef name) {
+  Machine machine;
+  machine.name = name;
+  machine.architecture = "aarch64";
+  machine.llvmCPU = "generic";
+  machine.llvmFeatures = "+neon";
+  machine.lanes = 4;
+  machine.registers = 32;
+  machine.cacheBytes = 1 << 20;
+  return machine;
+}
+
+/// Goes by the features that are really there, which a hypervisor may cut.
+static Expected<Machine> describeHost() {
+  Triple host(sys::getProcessTriple());
+  if (host.isAArch64())
+    return describeAArch64(sys::getHostCPUName());
+  if (host.getArch() != Triple::x86_64)
+    return createStringError("this CPU is neither x86-64 nor AArch64");
+  StringSet<> has;
+  for (const auto &[feature, present] : sys::getHostCPUFeatures())
+    if (present)
+      has.insert(feature);
+  return describeX86(sys::getHostCPUName(), has);
+}
+
+Expected<Machine> Machine::lookUp(StringRef name) {
+  if (name == "host")
+    return describeHost();
+  if (StringRef imitated = name; imitated.consume_back("@host")) {
+    Expected<Machine> machine = lookUp(imitated);
+    if (!machine)
+      return machine;
+    Expected<Machine> host = describeHost();
+    if (host) {
+      host->lanes = machine->lanes;
+      host->registers = machine->registers;
+      host->cacheBytes = machine->cacheBytes;
+      host->hasFastBF16 = machine->hasFastBF16;
+    }
+    return host;
+  }
+  if (X86::parseArchX86(name, /*Only64Bit=*/true) != X86::CK_None) {
+    SmallVector<StringRef> features;
+    X86::getFeaturesForCPU(name, features);
+    return describeX86(name, StringSet<>(from_range, features));
+  }
+  if (AArch64::parseCpu(name))
+    return describeAArch64(name);
+  return createStringError("unknown target '" + name +
+                           "'; use host, or an LLVM CPU name such as "
+                           "x86-64-v3, znver4 or neoverse-n1");
+}
+
+} // namespace cogway

@@ -1,0 +1,3 @@
+add_executable(cogway-opt Main.cpp)
+cogway_use_mlir(cogway-opt)
+target_link_libraries(cogway-opt PRIVATE CogwayPipeline)
