@@ -162,8 +162,6 @@ LogicalResult verifySource(ModuleOp module) {
   auto function = module.lookupSymbol<func::FuncOp>(kModel);
   if (!function)
     return module.emitError("there is no function called @model");
-  if (!function.isPublic())
-    return function.emitError("@model must be public");
   Signature model(function);
   return success(succeeded(verifyArguments(model)) &&
                  succeeded(verifyResults(model)));

@@ -4,6 +4,8 @@
 #include "dialects/Train/Signature.h"
 #include "runtime/ABI/Names.h"
 
+#include "llvm/ADT/TypeSwitch.h"
+
 using namespace mlir;
 using namespace cogway::train;
 

@@ -79,6 +79,11 @@ Source loadSource(Workspace &workspace, const CompileOptions &options) {
   source.module = read(workspace, options);
   ModuleOp module = *source.module;
   workspace.check(verifySource(module));
+  // Only private functions are dropped once they have been inlined.
+  for (auto function : module.getOps<func::FuncOp>())
+    function.setVisibility(function.getName() == train::kModel
+                               ? SymbolTable::Visibility::Public
+                               : SymbolTable::Visibility::Private);
   workspace.runPhase("import", module, buildImportPipeline);
 
   auto model = module.lookupSymbol<func::FuncOp>(train::kModel);
