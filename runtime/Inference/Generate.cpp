@@ -74,13 +74,14 @@ void generate(Model &model, std::vector<int32_t> tokens,
   int64_t choices = std::min(rules.classCount, rules.vocabularySize);
   if (isText)
     choices = std::min<int64_t>(choices, UINT8_MAX + 1);
+  // Nothing follows the last position in training, so it has learnt nothing.
+  int64_t longest = std::max<int64_t>(rules.maxLength - 1, 1);
 
   Random random(options.seed, Random::Use::Sampling);
   printResult(isText ? *options.prompt
                      : fmt::format("[{}", fmt::join(tokens, ", ")));
   for (int64_t count = 0; count < options.maxNewTokens; ++count) {
-    auto window =
-        std::span(tokens).last(std::min(std::ssize(tokens), rules.maxLength));
+    auto window = std::span(tokens).last(std::min(std::ssize(tokens), longest));
     int32_t token = sampleToken(model.decode(window).first(choices),
                                 options.temperature, options.topK, random);
     tokens.push_back(token);
