@@ -1,0 +1,42 @@
+import pytest
+
+pytest.register_assert_rewrite("harness", "reference")
+
+import harness  # noqa: E402
+import reference  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def model(tmp_path_factory):
+    """A folder with a tiny GPT-2 that has no dropout."""
+    return reference.save_model(tmp_path_factory.mktemp("model"))
+
+
+@pytest.fixture(scope="session")
+def dropout_model(tmp_path_factory):
+    """The same weights, with dropout."""
+    return reference.save_model(tmp_path_factory.mktemp("dropout"), **reference.DROPOUT)
+
+
+@pytest.fixture(scope="session")
+def examples():
+    lengths = harness.draw_lengths(22, reference.TINY["n_positions"])
+    return harness.draw_examples(lengths, reference.TINY["vocab_size"])
+
+
+@pytest.fixture(scope="session")
+def data(tmp_path_factory, examples):
+    return harness.write_examples(tmp_path_factory.mktemp("data") / "a.jsonl", examples)
+
+
+@pytest.fixture
+def job(model, data):
+    """Options for a short run. Tests that share them share one compile."""
+    return {
+        "model": model,
+        "data": data,
+        "precision": "f32",
+        "batch_size": 4,
+        "steps": 3,
+        "lr": 1e-3,
+    }
