@@ -32,6 +32,7 @@ def CreateEntries : ModulePass<"train-create-entries"> {
     `@init` draws fresh parameters, `@step` is the loss, `@eval` is the loss
     without dropout, and `@decode` is the `next_logits` output, if there is one.
   }];
+  let dependentDialects = ["::cogway::train::TrainDialect"];
 }
 
 def MixedPrecision : FunctionPass<"train-mixed-precision"> {
