@@ -1,1 +1,5 @@
 add_subdirectory(runtime)
+if(COGWAY_BUILD_COMPILER)
+  add_subdirectory(lit)
+  add_subdirectory(ops)
+endif()

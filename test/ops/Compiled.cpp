@@ -1,0 +1,182 @@
+#include "test/ops/Compiled.h"
+
+#include "cogway/Target/Serialize.h"
+#include "dialects/Train/Signature.h"
+#include "runtime/CPU/Host.h"
+#include "runtime/Support/Error.h"
+#include "runtime/Support/Files.h"
+#include "test/ops/Calls_generated.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Program.h"
+
+#include <gtest/gtest.h>
+
+using namespace mlir;
+using namespace cogway::train;
+using cogway::runtime::fail;
+
+namespace cogway::test {
+
+static constexpr std::array kThreadCounts{1, 3};
+static constexpr unsigned kRunnerSeconds = 300;
+
+// Memory is little-endian, so a `bf16` is the last two bytes of an `f32`, and
+// an `i1` is the first byte of an `i32`.
+static int getFirstByte(train::TensorType type) {
+  return type.getElement().isBF16() ? 2 : 0;
+}
+
+static std::vector<uint8_t> encode(const Array &array, train::TensorType type) {
+  std::vector<uint8_t> bytes;
+  for (double value : array.elements) {
+    using Word = std::array<uint8_t, 4>;
+    Word word = type.isFloat()
+                    ? std::bit_cast<Word>(static_cast<float>(value))
+                    : std::bit_cast<Word>(static_cast<int32_t>(value));
+    std::copy_n(word.begin() + getFirstByte(type), type.getElementBytes(),
+                std::back_inserter(bytes));
+  }
+  return bytes;
+}
+
+static Array decode(ArrayRef<uint8_t> bytes, train::TensorType type,
+                    const Sizes &sizes) {
+  Array array = interpreter::makeZeros(type, sizes);
+  size_t width = type.getElementBytes();
+  if (bytes.size() != array.elements.size() * width)
+    fail("an output has {} bytes for {} elements", bytes.size(),
+         array.elements.size());
+  for (auto [index, value] : llvm::enumerate(array.elements)) {
+    std::array<uint8_t, 4> word{};
+    llvm::copy(bytes.slice(index * width, width), &word[getFirstByte(type)]);
+    if (type.isFloat())
+      value = std::bit_cast<float>(word);
+    else
+      value = std::bit_cast<int32_t>(word);
+  }
+  return array;
+}
+
+static std::unique_ptr<CallT> makeCall(func::FuncOp function,
+                                       const Trial &trial, int threads) {
+  auto call = std::make_unique<CallT>();
+  call->entry = function.getName();
+  call->threads = threads;
+  for (const auto &[name, value] : trial.sizes)
+    call->sizes.push_back(std::make_unique<SizeT>(SizeT{{}, name, value}));
+  Signature signature(function);
+  for (auto [port, array] :
+       llvm::zip_equal(signature.getArguments(), trial.inputs))
+    call->inputs.push_back(std::make_unique<BufferT>(
+        BufferT{{}, port.name.str(), encode(array, port.tensor.getType())}));
+  for (const Port &port : signature.getResults())
+    call->outputs.push_back(
+        std::make_unique<BufferT>(BufferT{{}, port.name.str(), {}}));
+  return call;
+}
+
+static std::unique_ptr<CallsT> exchange(ArrayRef<StringRef> runner,
+                                        const CallsT &calls) {
+  flatbuffers::FlatBufferBuilder builder;
+  builder.Finish(Calls::Pack(builder, &calls));
+  auto createFile = [] {
+    return llvm::cantFail(llvm::sys::fs::TempFile::create(testing::TempDir() +
+                                                          "cogway-%%%%%%%%"));
+  };
+  llvm::sys::fs::TempFile request = createFile(), reply = createFile();
+  llvm::raw_fd_ostream(request.FD, /*shouldClose=*/false) << llvm::toStringRef(
+      ArrayRef(builder.GetBufferPointer(), builder.GetSize()));
+
+  std::string error;
+  int status = llvm::sys::ExecuteAndWait(
+      runner.front(), runner, /*Env=*/std::nullopt,
+      {request.TmpName, reply.TmpName, std::nullopt}, kRunnerSeconds,
+      /*MemoryLimit=*/0, &error);
+  runtime::MappedFile answer(reply.TmpName);
+  llvm::cantFail(request.discard());
+  llvm::cantFail(reply.discard());
+  if (status != 0)
+    fail("the runner failed with status {}: {}", status, error);
+  return UnPackCalls(answer.getContents().data());
+}
+
+Target::Target(std::string target)
+    : name(std::move(target)), machine(llvm::cantFail(Machine::lookUp(name))) {}
+
+bool Target::isForeign() const {
+  return machine.architecture != Target("host").machine.architecture;
+}
+
+std::vector<StringRef> Target::getRunner() const {
+  if (!isForeign())
+    return {COGWAY_RUNNER};
+#ifdef COGWAY_FOREIGN_RUNNER
+  return {COGWAY_QEMU, "-cpu", "max", COGWAY_FOREIGN_RUNNER};
+#else
+  return {};
+#endif
+}
+
+std::string Target::findObstacle() const {
+  if (getRunner().empty())
+    return fmt::format("running {0} code needs {0}-linux-gnu-g++ and qemu-{0}",
+                       machine.architecture);
+  if (isForeign())
+    return "";
+  schema::ExecutableT needs;
+  needs.target = name;
+  needs.architecture = machine.architecture;
+  needs.features = machine.features;
+  flatbuffers::FlatBufferBuilder builder;
+  try {
+    runtime::checkCpuSupports(*flatbuffers::GetTemporaryPointer(
+        builder, schema::Executable::Pack(builder, &needs)));
+  } catch (const runtime::Error &error) {
+    return error.what();
+  }
+  return "";
+}
+
+std::vector<uint8_t> Target::compile(ArrayRef<func::FuncOp> functions) const {
+  Module module = copyToModule(functions);
+  runPasses(module, "cogway-plan,cogway-codegen{target=" + name + "}");
+  std::unique_ptr<schema::ProgramT> program =
+      translateToProgram(*module, machine);
+  if (!program)
+    fail("cannot translate the module to a program");
+  return serialize(*program);
+}
+
+std::vector<std::vector<Arrays>> Target::run(ArrayRef<func::FuncOp> functions,
+                                             ArrayRef<Trial> trials) const {
+  CallsT request;
+  request.program = compile(functions);
+  for (func::FuncOp function : functions)
+    for (const Trial &trial : trials)
+      for (int threads : kThreadCounts)
+        request.calls.push_back(makeCall(function, trial, threads));
+  std::unique_ptr<CallsT> reply = exchange(getRunner(), request);
+
+  std::vector<std::vector<Arrays>> results;
+  auto next = reply->calls.begin();
+  for (func::FuncOp function : functions) {
+    results.emplace_back();
+    for (const Trial &trial : trials) {
+      const CallT &alone = **next++, &shared = **next++;
+      Arrays &arrays = results.back().emplace_back();
+      for (auto [type, output, other] : llvm::zip_equal(
+               function.getResultTypes(), alone.outputs, shared.outputs)) {
+        EXPECT_TRUE(output->bytes == other->bytes)
+            << "@" << alone.entry << " at " << trial.describe() << ": "
+            << output->name << " depends on the number of threads";
+        arrays.push_back(
+            decode(output->bytes, getStorageType(type), trial.sizes));
+      }
+    }
+  }
+  return results;
+}
+
+} // namespace cogway::test
