@@ -1,0 +1,1 @@
+"""Times Cogway beside PyTorch. `scripts/bench` is the way in."""

@@ -1,0 +1,95 @@
+"""Results as Markdown."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from bench.results import Results, Timing, Training
+
+Row = Sequence[str]
+
+
+def format_table(header: Row, rows: Iterable[Row]) -> str:
+    """Empty if there are no rows."""
+    lines = ["| " + " | ".join(row) + " |" for row in [header, *rows]]
+    lines.insert(1, "|---" * len(header) + "|")
+    return "\n".join(lines) if len(lines) > 2 else ""
+
+
+def format_seconds(seconds: float) -> str:
+    return f"{seconds * 1e3:.1f} ms" if seconds < 1 else f"{seconds:.2f} s"
+
+
+def compare(results: Results, runs: Sequence[Training]) -> Row:
+    """The fastest step of each side among `runs`, and their ratio."""
+    ours = min(run.cogway.step_seconds for run in runs)
+    steps = [t.step_seconds for run in runs for t in run.pytorch.values() if t]
+    if not steps and not any("eager" in run.pytorch for run in runs):
+        # Compiling may have taken all the time, so there is not even a bound.
+        return format_seconds(ours), "unfinished", ""
+    theirs, sign = (min(steps), "") if steps else (results.patience, "> ")
+    ratio = f"{sign}{theirs / ours:.2f}x"
+    return format_seconds(ours), sign + format_seconds(theirs), ratio
+
+
+def list_comparisons(results: Results) -> Iterator[Row]:
+    for name in dict.fromkeys(run.workload for run in results.training):
+        runs = [run for run in results.training if run.workload == name]
+        for run in runs:
+            rate = run.step_flops / run.cogway.step_seconds
+            share = f"{rate / results.ceilings[run.precision]:.0%}"
+            yield name, run.precision, *compare(results, [run]), share
+        if len(runs) > 1:
+            yield name, "each side's best", *compare(results, runs), ""
+
+
+def describe(timing: Timing | None) -> Row:
+    if not timing:
+        return "unfinished", "0", "", ""
+    return (
+        format_seconds(timing.step_seconds),
+        str(timing.timed_steps),
+        format_seconds(timing.startup_seconds),
+        f"{timing.peak_bytes >> 20:,} MiB",
+    )
+
+
+def list_runs(results: Results) -> Iterator[Row]:
+    for run in results.training:
+        yield run.workload, run.precision, "Cogway", *describe(run.cogway)
+        for mode, timing in run.pytorch.items():
+            yield run.workload, run.precision, f"PyTorch {mode}", *describe(timing)
+
+
+def list_products(results: Results) -> Iterator[Row]:
+    def describe_rate(rate: float | None, precision: str) -> str:
+        if not rate:
+            return "too slow to time"
+        return f"{rate / 1e9:.0f} ({rate / results.ceilings[precision]:.0%})"
+
+    for p in results.products:
+        rates = (describe_rate(rate, p.precision) for rate in (p.cogway, p.pytorch))
+        yield p.product, p.precision, *rates
+
+
+def format_results(results: Results) -> str:
+    ceilings = ", ".join(f"{r / 1e9:.0f} in {p}" for p, r in results.ceilings.items())
+    parts = [
+        f"{results.cpu}, {results.threads} threads, PyTorch {results.pytorch_version}. "
+        f"Ceiling in GFLOP/s: {ceilings}.",
+        format_table(
+            ["Workload", "Precision", "Cogway", "PyTorch", "Speed-up", "Of ceiling"],
+            list_comparisons(results),
+        ),
+        format_table(
+            ["Workload", "Precision", "Program", "Step", "Timed", "Start-up", "Memory"],
+            list_runs(results),
+        ),
+        format_table(
+            ["Product", "Precision", "Cogway, GFLOP/s", "torch.matmul, GFLOP/s"],
+            list_products(results),
+        ),
+        format_table(
+            ["Precision", "Cold compile of GPT-2 124M"],
+            [(p, format_seconds(s)) for p, s in results.compile_seconds.items()],
+        ),
+    ]
+    return "\n\n".join(filter(None, parts))
