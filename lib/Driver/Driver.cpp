@@ -16,10 +16,32 @@ namespace cogway::driver {
 static constexpr std::array kTrainEntries{kInit, kStep, kAccumulate, kUpdate,
                                           kEval};
 
+/// Gives each of `@model`'s arguments a line, where the printer gives them all
+/// one.
+static std::string breakArguments(llvm::StringRef text) {
+  constexpr llvm::StringLiteral kStart = "\n  func.func @model(";
+  size_t start = text.find(kStart) + kStart.size();
+  std::string broken = text.take_front(start).str();
+  auto [header, body] = text.drop_front(start).split('\n');
+  // The printer escapes a quote inside a string as a number.
+  bool inString = false;
+  for (char c : header) {
+    inString ^= c == '"';
+    if (c == '%' && !inString) {
+      if (broken.ends_with(' '))
+        broken.pop_back();
+      broken += "\n      ";
+    }
+    broken += c;
+  }
+  return broken + '\n' + body.str();
+}
+
 std::string importModel(const CompileOptions &options) {
   Settings checked(options);
   Workspace workspace(options);
-  return print(*loadSource(workspace, options).module);
+  return breakArguments(print(*loadSource(workspace, options).module,
+                              mlir::OpPrintingFlags().printNameLocAsPrefix()));
 }
 
 Plan planTraining(const CompileOptions &options) {

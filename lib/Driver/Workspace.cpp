@@ -74,10 +74,10 @@ void Workspace::dump(StringRef name, ModuleOp module) {
       print(module));
 }
 
-std::string print(Operation *op) {
+std::string print(Operation *op, OpPrintingFlags flags) {
   std::string text;
   llvm::raw_string_ostream stream(text);
-  op->print(stream, OpPrintingFlags().assumeVerified());
+  op->print(stream, flags.assumeVerified());
   if (!text.ends_with('\n'))
     text += '\n';
   return text;

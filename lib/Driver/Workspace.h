@@ -40,7 +40,7 @@ private:
 };
 
 /// The text of `op`, without locations.
-std::string print(mlir::Operation *op);
+std::string print(mlir::Operation *op, mlir::OpPrintingFlags flags = {});
 
 } // namespace cogway::driver
 

@@ -15,18 +15,29 @@ namespace cogway::models {
 using train::Builder;
 using train::TensorType;
 
+/// An argument's location is also its name in an imported file.
+static Tensor locate(Tensor argument, StringRef name) {
+  argument.get().setLoc(
+      NameLoc::get(argument.getBuilder().getStringAttr(name)));
+  return argument;
+}
+
 Batch::Batch(Signature &model) {
   Builder &b = model.getBuilder();
+  auto input = [&](StringRef name, Type type) {
+    return locate(model.argument(kInput, name, type), name);
+  };
   Dim tokens = Symbol{abi::dimension::kTokens};
   Type perToken = TensorType::get(tokens, b.getI32Type());
-  inputIds = model.argument(kInput, abi::input::kInputIds, perToken);
-  labels = model.argument(kInput, abi::input::kLabels, perToken);
-  segments = model.argument(
-      kInput, abi::input::kSegments,
-      SegmentsType::get(b.getContext(), Symbol{abi::dimension::kExamples},
-                        tokens, Symbol{abi::dimension::kLongest}));
-  rowKeys = model.argument(kInput, abi::input::kRowKeys, perToken);
-  labelCount = model.scalarInput(abi::input::kLabelCount);
+  inputIds = input(abi::input::kInputIds, perToken);
+  labels = input(abi::input::kLabels, perToken);
+  segments =
+      input(abi::input::kSegments,
+            SegmentsType::get(b.getContext(), Symbol{abi::dimension::kExamples},
+                              tokens, Symbol{abi::dimension::kLongest}));
+  rowKeys = input(abi::input::kRowKeys, perToken);
+  labelCount =
+      input(abi::input::kLabelCount, TensorType::get({}, b.getF32Type()));
 }
 
 /// The type of `x` with another last dimension.
@@ -75,8 +86,10 @@ Tensor Scope::parameter(StringRef name, ArrayRef<Dim> shape,
       aliases.push_back(alias);
   if (!aliases.empty())
     attributes.set(kAliases, b.getStrArrayAttr(aliases));
-  return model->argument(kParameter, leaf.path,
-                         TensorType::get(shape, b.getF32Type()), attributes);
+  return locate(model->argument(kParameter, leaf.path,
+                                TensorType::get(shape, b.getF32Type()),
+                                attributes),
+                leaf.getShortPath());
 }
 
 Tensor Scope::weight(ArrayRef<Dim> shape, double deviation,
