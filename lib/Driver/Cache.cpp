@@ -12,6 +12,7 @@
 #include "llvm/Config/llvm-config.h"
 #include "llvm/Support/CachePruning.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Process.h"
 #include "llvm/Support/SHA256.h"
 
 namespace fs = std::filesystem;
@@ -24,7 +25,8 @@ static fs::path findCacheFolder() {
   for (auto [variable, below] : {std::pair("COGWAY_CACHE", ""),
                                  {"XDG_CACHE_HOME", "cogway"},
                                  {"HOME", ".cache/cogway"}})
-    if (const char *value = std::getenv(variable); value && *value)
+    if (std::string value = llvm::sys::Process::GetEnv(variable).value_or("");
+        !value.empty())
       return fs::path(value) / below;
   return {};
 }

@@ -26,8 +26,11 @@ static void forEachIndex(const Array &array, const Visit &visit) {
   Index index(array.shape.size(), 0);
   for (size_t place = 0; place < array.elements.size(); ++place) {
     visit(index, place);
-    for (size_t dim = index.size(); dim-- && ++index[dim] == array.shape[dim];)
+    for (int64_t dim = std::ssize(index) - 1; dim >= 0; --dim) {
+      if (++index[dim] < array.shape[dim])
+        break;
       index[dim] = 0;
+    }
   }
 }
 

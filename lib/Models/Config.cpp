@@ -85,7 +85,7 @@ const json *Config::find(Names names, std::string_view expected,
 }
 
 template <typename T>
-static T valueOr(const json *value, T absent) {
+static T valueOr(const json *value, const T &absent) {
   return value ? value->get<T>() : absent;
 }
 
