@@ -89,10 +89,12 @@ def time_product(product: Product, precision: str) -> float:
 
 def time_products(precision: str, budget: float) -> list[float | None]:
     """None for a product that, at the rate of a small one, would overrun."""
+    # Each product runs at least four times, and most are far smaller than the head's.
+    most_seconds = budget / 15
     trials = {p.form: Product(p.form, 256, 256, 256) for p in PRODUCTS}
     rates = {f: p.flops / time_product(p, precision) for f, p in trials.items()}
     return [
-        time_product(p, precision) if p.flops / rates[p.form] < budget / 15 else None
+        time_product(p, precision) if p.flops / rates[p.form] < most_seconds else None
         for p in PRODUCTS
     ]
 
