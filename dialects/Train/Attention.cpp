@@ -94,6 +94,9 @@ static int64_t getProductFlops(const AttentionSpec &spec) {
 int64_t AttentionOp::getFlops() { return 2 * getProductFlops(getSpec()); }
 int64_t AttentionGradOp::getFlops() { return 5 * getProductFlops(getSpec()); }
 
+bool AttentionOp::takesConcat() { return false; }
+bool AttentionGradOp::takesConcat() { return true; }
+
 Tensors AttentionOp::buildGradient(Builder &b, ArrayRef<Tensor> dy) {
   if (!dy[0])
     return {};

@@ -2,7 +2,7 @@
 
 class Train_AttentionBase<string mnemonic, list<Trait> traits = []>
     : Train_Op<mnemonic, traits # [HasDecomposition, RandomOp,
-                                   DeclareOpInterfaceMethods<SkeletonOp>]> {
+                                   DeclareOpInterfaceMethods<SkeletonOp, ["takesConcat"]>]> {
   dag inputs = (ins Train_Floats:$query, Train_Floats:$key, Train_Floats:$value,
                     Train_Segments:$query_segments, Train_Segments:$key_segments);
   dag options = (ins Optional<Train_Ints>:$row_keys, Train_Count:$heads,

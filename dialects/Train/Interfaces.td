@@ -57,6 +57,8 @@ def SkeletonOp : Train_Interface<"SkeletonOp"> {
     InterfaceMethod<"Its matrix work at the bounds.", "int64_t", "getFlops">,
     InterfaceMethod<"Whether pointwise consumers can run inside it.",
       "bool", "takesEpilogue", (ins), "", "return false;">,
+    InterfaceMethod<"Whether it can write its results as pieces of one concat.",
+      "bool", "takesConcat", (ins), "", "return false;">,
     InterfaceMethod<"The operand whose buffer becomes the result, if any.",
       "::mlir::OpOperand *", "getOverwritten", (ins), "", "return nullptr;">
   ];

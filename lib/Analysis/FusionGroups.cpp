@@ -124,6 +124,20 @@ private:
     return Level::Element;
   }
 
+  /// The skeleton op whose results, and nothing else, `op` joins side by side.
+  static Operation *findSoleSource(Operation *op) {
+    auto concat = dyn_cast<ConcatOp>(op);
+    if (!concat || concat.getDim() + 1 != concat.getType().getRank())
+      return nullptr;
+    auto source = op->getOperand(0).getDefiningOp<SkeletonOp>();
+    bool isSole = source && source.takesConcat() &&
+                  source->getNumResults() == op->getNumOperands() &&
+                  llvm::all_of(op->getOperands(), [&](Value piece) {
+                    return piece.getDefiningOp() == source && piece.hasOneUse();
+                  });
+    return isSole ? source : nullptr;
+  }
+
   void addNode(Operation *op) {
     size_t index = nodes.size();
     Node node;
@@ -143,9 +157,13 @@ private:
                       source->level == getReadLevel(node, use) &&
                       producer.frame == node.frame;
         (inStep ? producer.readers : producer.waiters).push_back(index);
-        producer.successors.push_back(index);
+        nodes[producer.leader].successors.push_back(index);
       }
     });
+    if (Operation *source = findSoleSource(op)) {
+      node.leader = indices.at(source);
+      node.isClosed = true;
+    }
     nodes.push_back(std::move(node));
     indices[op] = index;
   }

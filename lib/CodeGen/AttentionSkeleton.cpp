@@ -182,6 +182,13 @@ protected:
                  Memory factors = {}) const {
     int64_t width = headTile.columns;
     Window window = getHead(result, rows, head);
+    if (auto concat = dyn_cast<ConcatOp>(*result.user_begin())) {
+      for (Value piece : concat.getInputs().take_front(
+               result.use_begin()->getOperandNumber()))
+        window.columns.start =
+            window.columns.start + kernel.size(typeOf(piece).getShape().back());
+      result = concat;
+    }
     kernel.loop(kernel.size(0), rows.size, 1, [&](Lanes row) {
       kernel.loopLanes(
           window.columns.size, width, padded == spec.headSize,

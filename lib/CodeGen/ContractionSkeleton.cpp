@@ -85,6 +85,8 @@ private:
       route = isa<BlockArgument>(lhs) && hasWords ? Route::InPlace
                                                   : Route::RowByRow;
 
+    groupRows = tile.rows * (route == Route::Transposed ? kStripsPerGroup : 1);
+
     // A deep block saves trips through `sums`. A wide one packs `lhs` less
     // often.
     int64_t words = route == Route::InPlace ? knob("KD", 384) : knob("KP", 256);
@@ -140,8 +142,6 @@ private:
     else
       packAlongRows(kernel, rhs, panels, packedRhs);
 
-    int64_t groupRows =
-        tile.rows * (route == Route::Transposed ? kStripsPerGroup : 1);
     kernel.loop(kernel.size(0), result.rows.size, groupRows, [&](Lanes first) {
       Span rows{result.rows.start + first,
                 min(result.rows.size - first, groupRows)};
@@ -204,25 +204,40 @@ private:
                           : sums + (top * blockColumns + column * tile.rows);
           if (knob("PE", 1))
             kernel.when(isLast, [&] { prefetchEpilogue(top, column); });
-          if (knob("PA", 1) && route == Route::InPlace)
-            prefetchNextStrip(lhs, row, column);
+          prefetchOperands(lhs, first, row, column);
           target.multiply(kernel, tile, product);
           kernel.when(isLast, [&] { emitEpilogue(product, top, column); });
         });
   }
 
-  /// Each tile asks for its share of the next strip.
-  void prefetchNextStrip(const Window &lhs, Lanes row, Lanes column) const {
-    int64_t line = 16 * tile.pairing;
-    int64_t share =
-        roundUp(ceilDiv(blockDepth, blockColumns / tile.columns), line);
-    Lanes start = column / tile.columns * share;
-    kernel.loop(
-        start, min(start + share, lhs.columns.size), line, [&](Lanes depth) {
-          for (int64_t i = 0; i < tile.rows; ++i)
-            ElementEmitter(kernel, line)
-                .prefetch(lhs.tensor, lhs.locate(row + (tile.rows + i), depth));
-        });
+  /// Packing would stall on memory, so each tile first asks for its share of
+  /// the next group of `lhs` and the next block of `rhs`.
+  void prefetchOperands(const Window &lhs, Lanes first, Lanes row,
+                        Lanes column) const {
+    int64_t across = blockColumns / tile.columns;
+    Lanes wraps = first + groupRows >= result.rows.size;
+    Window nextLhs = lhs;
+    nextLhs.rows = {
+        select(wraps, result.rows.start, lhs.rows.start + groupRows),
+        kernel.size(groupRows)};
+    nextLhs.columns = {lhs.columns.start +
+                           select(wraps, first.like(blockDepth), 0),
+                       kernel.size(blockDepth)};
+    if (knob("PA", 1))
+      prefetchShare(kernel, nextLhs,
+                    row / tile.rows * across + column / tile.columns,
+                    kernel.size(groupRows / tile.rows * across));
+    if (isOneBlock() || !knob("PB", 1))
+      return;
+    Window nextRhs{op.getRhs(),
+                   result.batch,
+                   {lhs.columns.start + blockDepth, kernel.size(blockDepth)},
+                   {result.columns.start, kernel.size(blockColumns)}};
+    kernel.when(nextRhs.rows.start < kernel.size(k), [&] {
+      prefetchShare(kernel, nextRhs,
+                    (first + row) / tile.rows * across + column / tile.columns,
+                    ceilDiv(result.rows.size, tile.rows) * across);
+    });
   }
 
   /// The epilogue's memory arrives while the tile is multiplied.
@@ -267,7 +282,8 @@ private:
   Tile tile;
 
   Route route = Route::InPlace;
-  int64_t blockDepth = 0, blockWords = 0, blockColumns = 0, mostRows = 0;
+  int64_t blockDepth = 0, blockWords = 0, blockColumns = 0, mostRows = 0,
+          groupRows = 0;
   /// `sums` holds unfinished tiles, one after another.
   Memory packedLhs, packedRhs, sums;
   /// The workgroup's block.

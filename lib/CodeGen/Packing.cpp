@@ -114,4 +114,20 @@ void packAlongColumns(const Kernel &kernel, const Window &window,
       });
 }
 
+void prefetchShare(const Kernel &kernel, Window window, Lanes share,
+                   Lanes shares) {
+  if (!window.isContiguous())
+    window = window.transposed();
+  // One cache line of f32. Narrower elements are asked for twice.
+  constexpr int64_t kLine = 16;
+  Lanes across = ceilDiv(window.columns.size, kLine);
+  Lanes lines = window.rows.size * across;
+  Lanes each = ceilDiv(lines, shares);
+  kernel.loop(share * each, min((share + 1) * each, lines), 1, [&](Lanes line) {
+    ElementEmitter(kernel, kLine)
+        .prefetch(window.tensor,
+                  window.locate(line / across, line % across * kLine));
+  });
+}
+
 } // namespace cogway::codegen

@@ -56,6 +56,10 @@ void packAlongRows(const Kernel &kernel, const Window &window,
 void packAlongColumns(const Kernel &kernel, const Window &window,
                       const PanelLayout &layout, Memory to);
 
+/// Asks for one of `shares` equal parts of a window whose sizes are constants.
+void prefetchShare(const Kernel &kernel, Window window, Lanes share,
+                   Lanes shares);
+
 } // namespace cogway::codegen
 
 #endif // COGWAY_LIB_CODEGEN_PACKING_H

@@ -132,9 +132,9 @@ private:
     SmallVector<Value> outputs, yields;
     for (Operation *op : group) {
       copyInto(body, op);
-      // A skeleton writes all of its results.
+      // A skeleton writes all of its results, even those that nothing reads.
       for (Value result : op->getResults()) {
-        if (op->getNumResults() > 1 || escapes(result, members)) {
+        if (result.use_empty() || escapes(result, members)) {
           outputs.push_back(result);
           yields.push_back(body.inside.lookup(result));
         }
