@@ -36,44 +36,70 @@ target_link_libraries(CogwayExecutor
 
 # A training binary depends on no shared library but the C library's.
 find_library(XXHASH_ARCHIVE libxxhash.a REQUIRED)
+find_library(UTF8PROC_ARCHIVE libutf8proc.a REQUIRED)
+find_library(ZLIB_ARCHIVE libz.a REQUIRED)
 
 # These are used as headers only, for the same reason.
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
+find_path(CRCUTIL_INCLUDE_DIR crcutil/generic_crc.h REQUIRED)
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 
 add_library(CogwayRuntime STATIC
   Checkpoint/Checkpoint.cpp
   Command/CommandLine.cpp
   Command/RecipeFile.cpp
   Command/Run.cpp
+  Command/RunOptions.cpp
+  Command/Tokenize.cpp
   Data/Batch.cpp
+  Data/Corpus.cpp
   Data/Dataset.cpp
+  Data/Intake.cpp
+  Data/JsonLines.cpp
+  Data/Loader.cpp
   Data/Prefetcher.cpp
+  Data/Record.cpp
+  Data/Rules.cpp
   Data/Sampler.cpp
+  Data/Sentences.cpp
   Data/Source.cpp
+  Data/Table.cpp
   Data/Text.cpp
-  Data/TokenLines.cpp
   Inference/Evaluate.cpp
   Inference/Generate.cpp
+  Model/DataSetup.cpp
   Model/InitialWeights.cpp
   Model/Model.cpp
+  Model/Scores.cpp
   Package/Package.cpp
+  Records/Features.cpp
+  Records/RecordFile.cpp
+  Records/RecordStream.cpp
   Support/Files.cpp
   Support/Hash.cpp
   Support/Json.cpp
+  Tokenizer/Normalizer.cpp
+  Tokenizer/TokenizerFiles.cpp
+  Tokenizer/Unicode.cpp
+  Tokenizer/WordPiece.cpp
+  Training/Events.cpp
   Training/Interrupts.cpp
   Training/Metrics.cpp
   Training/OutputFolder.cpp
+  Training/Plan.cpp
   Training/Progress.cpp
   Training/Schedule.cpp
   Training/Settings.cpp
+  Training/Summary.cpp
   Training/Trainer.cpp
   Weights/Folder.cpp
   Weights/Safetensors.cpp
   Weights/States.cpp
   Weights/Weights.cpp)
-target_include_directories(CogwayRuntime SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
+target_include_directories(CogwayRuntime SYSTEM PRIVATE
+  ${CRCUTIL_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR} ${TOML_INCLUDE_DIR})
 target_link_libraries(CogwayRuntime
   PUBLIC CogwayExecutor CLI11::CLI11 nlohmann_json::nlohmann_json
-  PRIVATE ${XXHASH_ARCHIVE})
+  PRIVATE ${UTF8PROC_ARCHIVE} ${XXHASH_ARCHIVE} ${ZLIB_ARCHIVE})

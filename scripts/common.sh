@@ -56,8 +56,9 @@ install_packages() {
 # options, which stay in force for later builds.
 build_project() {
   local packages=(
-    ccache clang-22 cmake flatbuffers-compiler libcli11-dev libflatbuffers-dev
-    libfmt-dev libtomlplusplus-dev libxxhash-dev libzstd-dev lld-22 ninja-build
+    ccache clang-22 cmake flatbuffers-compiler libcli11-dev libcrcutil-dev
+    libflatbuffers-dev libfmt-dev libprotozero-dev libtomlplusplus-dev
+    libutf8proc-dev libxxhash-dev libzstd-dev lld-22 ninja-build
     nlohmann-json3-dev rapidjson-dev zlib1g-dev
   )
   local options=()

@@ -35,8 +35,19 @@ void visitFields(State &state, const Visitor &visit) {
   visit("updates", state.updates);
   visit("skips_in_a_row", state.skipsInARow);
   visit("tokens", state.tokens);
-  visit("loss", state.loss);
+  visit("loss", state.scores.loss);
   visit("seconds", state.seconds);
+}
+
+/// The same for the fields that only reports use. A checkpoint may lack them.
+template <typename State, typename Visitor>
+void visitFigures(State &state, const Visitor &visit) {
+  visit("loop_steps", state.loopSteps);
+  visit("label_loss", state.scores.labels.loss);
+  visit("label_accuracy", state.scores.labels.accuracy);
+  visit("example_loss", state.scores.examples.loss);
+  visit("example_accuracy", state.scores.examples.accuracy);
+  visit("examples_per_second", state.examplesPerSecond);
 }
 
 /// Reads the number at the start of `text`, if there is one.
@@ -133,9 +144,11 @@ std::optional<Settings> Checkpoint::findSettings(const fs::path &folder) {
 void Checkpoint::save(const fs::path &folder, Executor &executor,
                       const RunState &state, const Settings &settings) {
   Metadata metadata{{kVersionKey, std::string(kVersion)}};
-  visitFields(state, [&](const char *key, auto value) {
+  auto record = [&](const char *key, auto value) {
     metadata[key] = fmt::to_string(value);
-  });
+  };
+  visitFields(state, record);
+  visitFigures(state, record);
   for (const auto &[name, value] : settings)
     metadata[std::string(kSettingPrefix) + name] = value;
 
@@ -173,10 +186,15 @@ void Checkpoint::verifyChecksum() const {
 
 RunState Checkpoint::getState() const {
   RunState state;
+  auto read = [&](const char *key, auto &field) {
+    if (!parseNumber(lookUp(file.getMetadata(), key), field))
+      fail("its '{}' is not a number", key);
+  };
   atPlace(file.getPath().native(), [&] {
-    visitFields(state, [&](const char *key, auto &field) {
-      if (!parseNumber(lookUp(file.getMetadata(), key), field))
-        fail("its '{}' is not a number", key);
+    visitFields(state, read);
+    visitFigures(state, [&](const char *key, auto &field) {
+      if (file.getMetadata().contains(key))
+        read(key, field);
     });
   });
   return state;

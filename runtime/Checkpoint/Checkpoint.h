@@ -5,6 +5,7 @@
 #define COGWAY_RUNTIME_CHECKPOINT_CHECKPOINT_H
 
 #include "runtime/Executor/Executor.h"
+#include "runtime/Model/Scores.h"
 #include "runtime/Weights/Safetensors.h"
 #include "runtime/Weights/States.h"
 
@@ -23,8 +24,10 @@ struct RunState {
   int64_t updates = 0;
   int64_t skipsInARow = 0;
   int64_t tokens = 0;
-  /// Of the latest step.
-  double loss = 0;
+  /// The means over the latest loop's `loopSteps` steps.
+  Scores scores;
+  int64_t loopSteps = 1;
+  double examplesPerSecond = 0;
   /// Wall time, over this process and those that it resumes.
   double seconds = 0;
 };

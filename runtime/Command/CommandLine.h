@@ -12,16 +12,11 @@
 #ifndef COGWAY_RUNTIME_COMMAND_COMMANDLINE_H
 #define COGWAY_RUNTIME_COMMAND_COMMANDLINE_H
 
-#include "runtime/Command/Options.h"
+#include "runtime/Command/RunOptions.h"
 
 #include <functional>
 #include <optional>
 #include <string_view>
-
-namespace CLI { // NOLINT(readability-identifier-naming)
-class App;
-class Option;
-} // namespace CLI
 
 namespace cogway::runtime {
 
@@ -35,14 +30,6 @@ using UnusedSettingHandler =
 /// satisfy `required()`. It skips options marked `configurable(false)`. Other
 /// run and compile options go to `onUnused`; any other key is an error.
 void addConfigOption(CLI::App &command, UnusedSettingHandler onUnused = {});
-
-/// Adds an option that takes a positive 32-bit integer, and checks it as
-/// strictly as the run options check theirs.
-CLI::Option *addSizeOption(CLI::App &command, const std::string &name,
-                           int64_t &field, const std::string &help);
-CLI::Option *addSizeOption(CLI::App &command, const std::string &name,
-                           std::optional<int64_t> &field,
-                           const std::string &help);
 
 /// Adds the subcommand, with its run options and `--config`. Parsing writes to
 /// `options`, which several subcommands may share.

@@ -12,22 +12,35 @@
 
 namespace cogway::runtime {
 
-enum class Command : uint8_t { Train, Eval, Generate };
+enum class Command : uint8_t { Train, Eval, Generate, Tokenize };
 
-enum class Schedule : uint8_t { Constant, Linear, Cosine };
+inline constexpr std::array kCommands{Command::Train, Command::Eval,
+                                      Command::Generate, Command::Tokenize};
 
-inline constexpr std::array<std::string_view, 3> kScheduleNames{
-    "constant", "linear", "cosine"};
+enum class Schedule : uint8_t { Constant, Linear, Cosine, ModelGarden };
+
+inline constexpr std::array<std::string_view, 4> kScheduleNames{
+    "constant", "linear", "cosine", "model-garden"};
 
 inline std::string_view getName(Schedule schedule) {
   return kScheduleNames[static_cast<size_t>(schedule)];
 }
+
+/// The acceptable range of a figure in the summary, ends included.
+struct Expectation {
+  std::string key;
+  double low;
+  double high;
+};
 
 /// Each command reads only the options that `addCommand` registers for it.
 struct RunOptions {
   std::vector<std::string> data;
   std::vector<std::string> evalData;
   std::string init;
+  /// Whether `init` gives only the encoder.
+  bool initEncoderOnly = false;
+  std::string tokenizer;
   std::string output;
   uint64_t seed = 0;
   /// 0 means every usable core.
@@ -36,20 +49,28 @@ struct RunOptions {
   // Training.
   std::optional<int64_t> steps;
   double epochs = 1;
+  /// Without it, an epoch is a pass over the data.
+  std::optional<int64_t> stepsPerEpoch;
   bool dropLast = false;
   bool noShuffle = false;
+  int64_t shuffleBuffer = 10'000;
   /// The default depends on whether the run starts from given weights.
   std::optional<double> learningRate;
+  double endLearningRate = 0;
   int64_t warmupSteps = 0;
   Schedule schedule = Schedule::Linear;
   double weightDecay = 0;
   double clipNorm = 1;
   /// Without it, checkpoints go by the clock. 0 means only at the end.
   std::optional<int64_t> saveEvery;
+  bool saveEveryEpoch = false;
   /// 0 means only at the end.
   int64_t evalEvery = 0;
   int64_t stepsPerLoop = 1;
   bool profile = false;
+  std::vector<Expectation> expectations;
+  /// Not an option: the time that the caller spent compiling, for the summary.
+  double compileSeconds = 0;
 
   // Generation.
   std::optional<std::string> prompt;

@@ -1,8 +1,10 @@
 #include "runtime/Command/Run.h"
 
 #include "runtime/CPU/CpuDevice.h"
+#include "runtime/Command/Tokenize.h"
 #include "runtime/Inference/Evaluate.h"
 #include "runtime/Inference/Generate.h"
+#include "runtime/Model/DataSetup.h"
 #include "runtime/Model/InitialWeights.h"
 #include "runtime/Support/Error.h"
 #include "runtime/Support/Text.h"
@@ -11,14 +13,16 @@
 
 namespace cogway::runtime {
 
+static const std::string &getTrainedFolder(const RunOptions &options) {
+  return options.output.empty() ? options.init : options.output;
+}
+
 static void loadForInference(Model &model, const RunOptions &options) {
   if (!options.output.empty() && !OutputFolder::readSummary(options.output))
     fail("{} does not hold a finished run. For any other folder of weights, "
          "use --init",
          options.output);
-  InitialWeights weights(model.getRecipe(), options.output.empty()
-                                                ? options.init
-                                                : options.output);
+  InitialWeights weights(model.getRecipe(), getTrainedFolder(options));
   if (weights.areFresh())
     note("warning: the weights are untrained. Name trained ones with --init");
   weights.loadInto(model, options.seed);
@@ -29,7 +33,8 @@ static void runEval(Model &model, const RunOptions &options) {
       options.evalData.empty() ? options.data : options.evalData;
   if (patterns.empty())
     fail("--data or --eval-data is required");
-  Dataset data(patterns, model.getDataRules());
+  Dataset data(patterns, describeData(model.getExecutor().getProgram(), options,
+                                      getTrainedFolder(options)));
   loadForInference(model, options);
   JsonWriter result;
   if (auto evaluation = evaluate(model, data, [] { return false; }))
@@ -45,6 +50,10 @@ static void runGenerate(Model &model, const RunOptions &options) {
 int runCommand(Command command, const Program &program,
                const RunOptions &options) {
   return reportErrors([&] {
+    if (command == Command::Tokenize) {
+      tokenize(program, options);
+      return 0;
+    }
     Model model(makeCpuExecutor(program, options.threads));
     if (command == Command::Train)
       return train(model, options);

@@ -9,6 +9,7 @@
 namespace cogway::runtime {
 
 /// Runs a command and returns its exit status: 0, 1 after printing an error,
+/// 2 if a figure is outside its `--expect` range,
 /// or 128 plus the signal that interrupted training. It throws nothing.
 int runCommand(Command command, const Program &program,
                const RunOptions &options);

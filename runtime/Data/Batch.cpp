@@ -1,15 +1,46 @@
 #include "runtime/Data/Batch.h"
 
+#include "runtime/ABI/Names.h"
 #include "runtime/Support/Random.h"
+
+#include <algorithm>
 
 namespace cogway::runtime {
 
 void Batch::clear() {
   inputIds.clear();
-  labels.clear();
+  tokenTypes.clear();
   rowKeys.clear();
+  labels.clear();
   starts.resize(1);
+  predictionRows.clear();
+  predictionLabels.clear();
+  predictionWeights.clear();
+  predictionStarts.resize(1);
+  exampleLabels.clear();
   labelCount = 0;
+}
+
+void Batch::append(const Example &example) {
+  for (const Prediction &prediction : example.predictions) {
+    predictionRows.push_back(getTokens() + prediction.position);
+    predictionLabels.push_back(prediction.label);
+    predictionWeights.push_back(prediction.weight);
+    labelCount += prediction.weight;
+  }
+  predictionStarts.push_back(std::ssize(predictionRows));
+  if (example.label)
+    exampleLabels.push_back(*example.label);
+
+  inputIds.insert(inputIds.end(), example.ids.begin(), example.ids.end());
+  tokenTypes.insert(tokenTypes.end(), example.types.begin(),
+                    example.types.end());
+  tokenTypes.resize(inputIds.size());
+  rowKeys.resize(inputIds.size());
+  starts.push_back(std::ssize(inputIds));
+  labels.insert(labels.end(), example.labels.begin(), example.labels.end());
+  for (size_t position = 1; position < example.labels.size(); ++position)
+    labelCount += example.labels[position] != abi::kIgnoredLabel ? 1 : 0;
 }
 
 void Batch::drawRowKeys(uint64_t seed, int64_t step) {
@@ -26,11 +57,16 @@ MicroBatch Batch::takeMicroBatch(int64_t firstExample,
   MicroBatch part{.firstExample = firstExample};
   for (int64_t example = firstExample; example < getExamples(); ++example) {
     int64_t length = starts[example + 1] - starts[example];
-    if (part.examples > 0 && (part.examples == bounds.examples ||
-                              part.tokens + length > bounds.tokens))
+    int64_t predictions =
+        predictionStarts[example + 1] - predictionStarts[example];
+    if (part.examples > 0 &&
+        (part.examples == bounds.examples ||
+         part.tokens + length > bounds.tokens ||
+         part.predictions + predictions > bounds.predictions))
       break;
     ++part.examples;
     part.tokens += length;
+    part.predictions += predictions;
     part.longest = std::max(part.longest, length);
   }
   return part;

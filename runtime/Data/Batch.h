@@ -3,11 +3,9 @@
 #ifndef COGWAY_RUNTIME_DATA_BATCH_H
 #define COGWAY_RUNTIME_DATA_BATCH_H
 
-#include "runtime/ABI/Names.h"
+#include "runtime/Data/Example.h"
 
-#include <algorithm>
 #include <cstdint>
-#include <span>
 #include <vector>
 
 namespace cogway::runtime {
@@ -16,6 +14,7 @@ namespace cogway::runtime {
 struct MicroBatchBounds {
   int64_t examples;
   int64_t tokens;
+  int64_t predictions = INT64_MAX;
 };
 
 /// Consecutive examples of a batch.
@@ -25,35 +24,36 @@ struct MicroBatch {
   int64_t tokens = 0;
   /// Tokens in the longest example.
   int64_t longest = 0;
+  int64_t predictions = 0;
 };
 
 /// Examples end to end, with no padding. Refilling one reuses its memory.
 struct Batch {
   /// One of each for every token.
   std::vector<int32_t> inputIds;
-  std::vector<int32_t> labels;
+  std::vector<int32_t> tokenTypes;
   std::vector<int32_t> rowKeys;
+  /// For `causal-lm`, likewise.
+  std::vector<int32_t> labels;
   /// Where each example starts, and then where the last one ends.
   std::vector<int64_t> starts{0};
-  /// Scored labels. Nothing predicts an example's first label.
-  int64_t labelCount = 0;
+  /// For the masked tasks. A row is an index into `inputIds`.
+  std::vector<int64_t> predictionRows;
+  std::vector<int32_t> predictionLabels;
+  std::vector<float> predictionWeights;
+  /// Where each example's predictions start, and then where the last one's end.
+  std::vector<int64_t> predictionStarts{0};
+  /// One for each example, in the tasks that have them.
+  std::vector<int32_t> exampleLabels;
+  /// Scored tokens, each counted by its weight. In `causal-lm`, nothing
+  /// predicts an example's first label.
+  double labelCount = 0;
 
   int64_t getExamples() const { return std::ssize(starts) - 1; }
   int64_t getTokens() const { return starts.back(); }
 
   void clear();
-
-  /// Adds an example, which has at least one token and a label for each.
-  template <typename Token>
-  void append(std::span<const Token> ids, std::span<const Token> idLabels) {
-    inputIds.insert(inputIds.end(), ids.begin(), ids.end());
-    labels.insert(labels.end(), idLabels.begin(), idLabels.end());
-    rowKeys.resize(inputIds.size());
-    starts.push_back(std::ssize(inputIds));
-    labelCount += std::count_if(
-        labels.end() - std::ssize(ids) + 1, labels.end(),
-        [](int32_t label) { return label != abi::kIgnoredLabel; });
-  }
+  void append(const Example &example);
 
   /// Sets `rowKeys`, which no later division of the batch can then affect.
   void drawRowKeys(uint64_t seed, int64_t step);

@@ -4,6 +4,8 @@
 #define COGWAY_RUNTIME_DATA_DATASET_H
 
 #include "runtime/Data/Source.h"
+#include "runtime/Support/Hash.h"
+#include "runtime/Tokenizer/WordPiece.h"
 
 #include <cstdint>
 #include <memory>
@@ -16,20 +18,40 @@ namespace cogway::runtime {
 class Dataset {
 public:
   /// Reads and checks every file, and reports how many examples there are.
-  /// Each of `patterns` is a file or a glob. Fails if there are no examples.
-  Dataset(std::span<const std::string> patterns, const DataRules &rules);
+  /// Each of `patterns` is a file or a glob, or several with commas between.
+  /// Fails if there are no examples.
+  Dataset(std::span<const std::string> patterns, DataRules rules);
 
-  int64_t size() const { return starts.back(); }
-  /// Any thread may call this.
-  void appendTo(Batch &batch, int64_t index) const;
+  int64_t size() const { return starts.back() + recordCount; }
 
+  /// The data is either all in these TFRecord files, which can only be read
+  /// from start to end, or all available from `get`.
+  const std::vector<std::string> &getRecordFiles() const { return recordFiles; }
+  /// Any thread may call this. `random` draws the pairing and the masks.
+  Example get(int64_t index, Random random) const;
+
+  /// Those given, with any class names that the data has supplied.
+  const DataRules &getRules() const { return rules; }
   /// Identifies the files by their contents, so moving them changes nothing.
   const std::string &getHash() const { return hash; }
 
 private:
+  void addFile(const MappedFile &file, Intake &intake, Hasher &hasher);
+  void addRecords(const std::string &path, Hasher &hasher);
+  void addSource(std::unique_ptr<Source> source);
+  void nameClasses(const std::vector<std::string> &found);
+
+  DataRules rules;
   std::vector<std::unique_ptr<Source>> sources;
   /// The number of each source's first example, and then the total.
   std::vector<int64_t> starts{0};
+  std::vector<std::string> recordFiles;
+  int64_t recordCount = 0;
+
+  /// Null unless the data needs it.
+  std::shared_ptr<const WordPiece> tokenizer;
+  /// The class of each label in the sources, if the data named the classes.
+  std::vector<int32_t> classOfLabel;
   std::string hash;
 };
 

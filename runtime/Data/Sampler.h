@@ -27,6 +27,14 @@ public:
 
   int64_t getStepsPerEpoch() const { return stepsPerEpoch; }
 
+  /// The epoch of `step`, from 0, and which of that epoch's examples it takes.
+  struct Slice {
+    int64_t epoch;
+    int64_t first;
+    int64_t count;
+  };
+  Slice locate(int64_t step) const;
+
   /// The examples of `step`, which counts from 1. Valid until the next call.
   std::span<const int64_t> getExamples(int64_t step);
 
@@ -34,7 +42,9 @@ private:
   void arrange(int64_t epoch);
 
   Options options;
+  int64_t examples;
   int64_t stepsPerEpoch;
+  /// Empty until it is needed, which for streamed data is never.
   std::vector<int64_t> order;
   std::optional<int64_t> arrangedEpoch;
 };

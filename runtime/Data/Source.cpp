@@ -1,10 +1,10 @@
 #include "runtime/Data/Source.h"
 
+#include "runtime/Records/RecordFile.h"
 #include "runtime/Support/Error.h"
+#include "runtime/Support/Text.h"
 
-#include <algorithm>
 #include <array>
-#include <cctype>
 #include <string>
 
 using namespace std::string_view_literals;
@@ -38,13 +38,32 @@ constexpr auto kUnsupportedFormats = std::to_array<UnsupportedFormat>({
     {"TFRecord", ".tf_record", ""},
 });
 
+/// Shards and compression add to the name: "a.tfrecord-00003-of-00064.gz".
+bool isNamedAsRecords(const std::filesystem::path &path) {
+  std::string name = toLower(path.filename().native());
+  std::string_view stem = name;
+  if (stem.ends_with(".gz"))
+    stem.remove_suffix(3);
+  stem = stem.substr(0, stem.find_last_not_of("0123456789-_.of") + 1);
+  return stem.ends_with(".tfrecord") || stem.ends_with(".tfrecords") ||
+         stem.ends_with(".tf_record");
+}
+
 } // namespace
 
-std::unique_ptr<Source> openSource(const MappedFile &file,
-                                   const DataRules &rules) {
-  std::string extension = file.getPath().extension();
-  std::ranges::transform(extension, extension.begin(),
-                         [](unsigned char c) { return std::tolower(c); });
+Format detectFormat(const MappedFile &file, Task task) {
+  std::string extension = toLower(file.getPath().extension().native());
+  if (task != Task::CausalLM) {
+    if (isNamedAsRecords(file.getPath()) ||
+        RecordReader::recognizes(file.getPath()))
+      return Format::Records;
+    if (file.getContents().starts_with("\xff\xfe") ||
+        file.getContents().starts_with("\xfe\xff"))
+      fail("{}: the text is UTF-16. Save it as UTF-8", file.getPath().native());
+    // The table reader can tell what separates a CSV file's columns.
+    if (extension == ".tsv" || extension == ".csv")
+      return Format::Table;
+  }
 
   for (const UnsupportedFormat &format : kUnsupportedFormats)
     if (extension == format.extension ||
@@ -54,8 +73,8 @@ std::unique_ptr<Source> openSource(const MappedFile &file,
            file.getPath().native(), format.description);
 
   if (extension == ".jsonl" || extension == ".json" || extension == ".ndjson")
-    return openTokenLines(file, rules);
-  return openText(file, rules);
+    return Format::JsonLines;
+  return task == Task::Classify ? Format::Table : Format::Text;
 }
 
 } // namespace cogway::runtime

@@ -1,27 +1,21 @@
-// The examples in one data file. A new format is a `Source` and a case in
-// `openSource`.
+// Examples that can be read in any order, and the formats that hold them. A new
+// format is a reader and a case in `Dataset`.
 
 #ifndef COGWAY_RUNTIME_DATA_SOURCE_H
 #define COGWAY_RUNTIME_DATA_SOURCE_H
 
-#include "runtime/Data/Batch.h"
+#include "runtime/Data/Rules.h"
 #include "runtime/Support/Files.h"
+#include "runtime/Support/Random.h"
 
 #include <cstdint>
 #include <memory>
+#include <utility>
+#include <vector>
 
 namespace cogway::runtime {
 
-/// What the model accepts.
-struct DataRules {
-  /// Most tokens in an example.
-  int64_t maxLength;
-  /// Token ids are below this, and labels below `classCount`.
-  int64_t vocabularySize;
-  int64_t classCount;
-  /// Whether ids come from a tokenizer, so that bytes would be wrong.
-  bool hasTokenizer;
-};
+class Intake;
 
 /// Every example has been checked against the rules by the time a source is
 /// open, so bad data stops a run before it starts.
@@ -30,21 +24,42 @@ public:
   virtual ~Source() = default;
 
   virtual int64_t size() const = 0;
-  /// Adds one example to `batch`. Any thread may call this.
-  virtual void appendTo(Batch &batch, int64_t index) const = 0;
+  /// Any thread may call this. `random` makes the choices, if there are any.
+  virtual Example get(int64_t index, Random &random) const = 0;
 };
 
-/// Reads `file` in the format that its name and first bytes show.
-std::unique_ptr<Source> openSource(const MappedFile &file,
-                                   const DataRules &rules);
+/// Examples that are held in memory.
+class ExampleList final : public Source {
+public:
+  void add(Example example) { examples.push_back(std::move(example)); }
+
+  int64_t size() const override { return std::ssize(examples); }
+  Example get(int64_t index, Random &) const override {
+    return examples[index];
+  }
+
+private:
+  std::vector<Example> examples;
+};
+
+enum class Format : uint8_t { Text, JsonLines, Table, Records };
+
+/// The format that the file's name and first bytes show. Fails if it is one
+/// that cannot be read for `task`.
+Format detectFormat(const MappedFile &file, Task task);
 
 /// Plain text as bytes, cut into consecutive windows.
 std::unique_ptr<Source> openText(const MappedFile &file,
                                  const DataRules &rules);
 
-/// JSON Lines with `input_ids`, and optional `labels` and `attention_mask`.
-std::unique_ptr<Source> openTokenLines(const MappedFile &file,
-                                       const DataRules &rules);
+/// JSON Lines of tokens or of raw text.
+std::unique_ptr<Source> openJsonLines(const MappedFile &file, Intake &intake);
+
+/// Raw text in tab-separated columns, under a header.
+std::unique_ptr<Source> openTable(const MappedFile &file, Intake &intake);
+
+/// The example in a TFRecord of the standard BERT features, without padding.
+Example parseRecord(std::string_view record, const DataRules &rules);
 
 } // namespace cogway::runtime
 

@@ -17,11 +17,12 @@ public:
     return (std::ssize(file.getContents()) + window - 1) / window;
   }
 
-  void appendTo(Batch &batch, int64_t index) const override {
-    std::string_view text = file.getContents().substr(index * window, window);
-    std::span bytes(reinterpret_cast<const uint8_t *>(text.data()),
-                    text.size());
-    batch.append(bytes, bytes);
+  Example get(int64_t index, Random &) const override {
+    Example example;
+    for (uint8_t byte : file.getContents().substr(index * window, window))
+      example.ids.push_back(byte);
+    example.labels = example.ids;
+    return example;
   }
 
 private:

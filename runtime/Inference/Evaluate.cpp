@@ -1,34 +1,51 @@
 #include "runtime/Inference/Evaluate.h"
 
-#include <algorithm>
+#include "runtime/Data/Loader.h"
+
 #include <cmath>
 
 namespace cogway::runtime {
 
 JsonWriter &Evaluation::addTo(JsonWriter &object) const {
-  return object.addNumber("eval_loss", loss)
-      .addNumber("eval_perplexity", std::exp(loss))
-      .addInteger("eval_labels", labels);
+  scores.addDetailsTo(object.addNumber("eval_loss", scores.loss), task,
+                      "eval_");
+  if (task != Task::Classify)
+    object.addNumber("eval_perplexity", std::exp(scores.labels.loss))
+        .addInteger("eval_labels", labels);
+  if (labelsExamples(task))
+    object.addInteger("eval_examples", examples);
+  return object;
+}
+
+static Term getMean(const Term &total, double count) {
+  return count > 0 ? Term{total.loss / count, total.accuracy / count} : Term{};
 }
 
 std::optional<Evaluation> evaluate(Model &model, const Dataset &dataset,
                                    const std::function<bool()> &shouldStop) {
-  double total = 0;
-  int64_t labels = 0;
+  Evaluation result{.task = model.getTask(), .examples = dataset.size()};
+  Scores total;
+  double labelWeight = 0;
+  Loader loader(dataset, Loader::forEvaluation(model.getRecipe().batch_size()));
   Batch batch;
-  for (int64_t next = 0; next < dataset.size();) {
+  for (int64_t step = 1; step <= loader.getStepsPerEpoch(); ++step) {
     if (shouldStop())
       return std::nullopt;
     batch.clear();
-    int64_t end =
-        std::min(next + model.getRecipe().batch_size(), dataset.size());
-    while (next < end)
-      dataset.appendTo(batch, next++);
-    total += model.evaluate(batch) * static_cast<double>(batch.labelCount);
-    labels += batch.labelCount;
+    loader.load(step, [&](const Example &example) { batch.append(example); });
+    Scores scores = model.evaluate(batch);
+    total.labels.add(scores.labels, batch.labelCount);
+    total.examples.add(scores.examples,
+                       static_cast<double>(batch.getExamples()));
+    labelWeight += batch.labelCount;
+    result.labels += isMasked(result.task) ? std::ssize(batch.predictionRows)
+                                           : std::llround(batch.labelCount);
   }
-  return Evaluation{labels > 0 ? total / static_cast<double>(labels) : 0,
-                    labels};
+  result.scores.labels = getMean(total.labels, labelWeight);
+  result.scores.examples =
+      getMean(total.examples, static_cast<double>(result.examples));
+  result.scores.loss = result.scores.labels.loss + result.scores.examples.loss;
+  return result;
 }
 
 } // namespace cogway::runtime

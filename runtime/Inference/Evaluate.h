@@ -14,9 +14,12 @@
 namespace cogway::runtime {
 
 struct Evaluation {
-  /// The mean over every scored label, or 0 if there are none.
-  double loss = 0;
+  Task task;
+  /// Each term is the mean over all the data, or 0 if nothing is scored.
+  Scores scores{};
+  /// Scored tokens.
   int64_t labels = 0;
+  int64_t examples = 0;
 
   /// Adds the `eval_` figures.
   JsonWriter &addTo(JsonWriter &object) const;

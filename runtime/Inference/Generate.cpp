@@ -1,5 +1,6 @@
 #include "runtime/Inference/Generate.h"
 
+#include "runtime/ABI/Names.h"
 #include "runtime/Support/Error.h"
 #include "runtime/Support/Text.h"
 

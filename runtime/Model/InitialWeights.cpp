@@ -8,8 +8,15 @@
 
 namespace cogway::runtime {
 
-InitialWeights::InitialWeights(const schema::Recipe &recipe, std::string init)
+InitialWeights::InitialWeights(const schema::Recipe &recipe, std::string init,
+                               bool isEncoderOnly)
     : folder(std::move(init)) {
+  if (isEncoderOnly) {
+    prefix = flatbuffers::GetString(recipe.encoder_prefix());
+    if (prefix.empty())
+      fail("--init-encoder needs a model with an encoder and heads, such as "
+           "BERT. Use --init");
+  }
   if (!folder.empty() || !recipe.weights_folder())
     return;
   folder = recipe.weights_folder()->str();
@@ -39,7 +46,7 @@ void InitialWeights::loadInto(Model &model, uint64_t seed) const {
            "the folder of initial weights with --init",
            folder, areGone ? "are missing" : "have changed since");
   }
-  loadWeights(model.getExecutor(), folder, drawFresh);
+  loadWeights(model.getExecutor(), folder, drawFresh, prefix);
 }
 
 } // namespace cogway::runtime

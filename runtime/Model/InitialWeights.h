@@ -12,10 +12,12 @@
 namespace cogway::runtime {
 
 /// Those in the folder `init`, if it is not empty; else those that the program
-/// was compiled from; else fresh ones.
+/// was compiled from; else fresh ones. With `isEncoderOnly`, the heads are
+/// fresh whatever the folder holds.
 class InitialWeights {
 public:
-  InitialWeights(const schema::Recipe &recipe, std::string init);
+  InitialWeights(const schema::Recipe &recipe, std::string init,
+                 bool isEncoderOnly = false);
 
   bool areFresh() const { return folder.empty(); }
 
@@ -28,6 +30,8 @@ public:
 
 private:
   std::string folder;
+  /// What the names of the parameters to load start with.
+  std::string prefix;
   /// Only for the weights that the program was compiled from.
   std::optional<std::string> recordedHash;
 };

@@ -1,6 +1,7 @@
 #include "runtime/Model/Model.h"
 
 #include "runtime/ABI/Names.h"
+#include "runtime/Model/DataSetup.h"
 #include "runtime/Support/Error.h"
 
 #include <algorithm>
@@ -8,22 +9,12 @@
 
 namespace cogway::runtime {
 
-Model::Model(Executor executor) : executor(std::move(executor)) {
-  std::string_view task = getRecipe().task()->string_view();
-  if (task != "causal-lm")
-    fail("the task '{}' is not supported yet", task);
-}
+Model::Model(Executor executor)
+    : executor(std::move(executor)),
+      task(parseTask(getRecipe().task()->string_view())) {}
 
 DataRules Model::getDataRules() const {
-  const Program &program = executor.getProgram();
-  const schema::Recipe &recipe = getRecipe();
-  // An example cannot be divided, so it has to fit in a micro-batch.
-  return {.maxLength = std::min({recipe.max_length(),
-                                 program.getBound(abi::dimension::kLongest),
-                                 program.getBound(abi::dimension::kTokens)}),
-          .vocabularySize = recipe.vocabulary_size(),
-          .classCount = recipe.class_count(),
-          .hasTokenizer = recipe.has_tokenizer()};
+  return describeData(executor.getProgram());
 }
 
 bool Model::hasEntry(std::string_view entry) const {
@@ -39,26 +30,28 @@ void Model::drawFreshWeights(uint64_t seed) {
 StepResult Model::train(const Batch &batch, const UpdateSettings &settings) {
   Inputs inputs{.batch = &batch, .settings = settings};
   if (!hasEntry(abi::entry::kStep)) {
-    double loss = sumLosses(abi::entry::kAccumulate, inputs);
+    Scores scores = sumScores(abi::entry::kAccumulate, inputs);
     call(abi::entry::kUpdate, inputs);
-    return {loss, readScalar(abi::entry::kUpdate, abi::output::kGradNorm)};
+    return {scores, readScalar(abi::entry::kUpdate, abi::output::kGradNorm)};
   }
 
   if (takeMicroBatch(batch, 0).examples < batch.getExamples())
     fail("a batch of {} examples and {} tokens is over the bounds of a program "
          "that cannot accumulate gradients",
          batch.getExamples(), batch.getTokens());
-  double loss = sumLosses(abi::entry::kStep, inputs);
-  return {loss, readScalar(abi::entry::kStep, abi::output::kGradNorm)};
+  Scores scores = sumScores(abi::entry::kStep, inputs);
+  return {scores, readScalar(abi::entry::kStep, abi::output::kGradNorm)};
 }
 
-double Model::evaluate(const Batch &batch) {
-  return sumLosses(abi::entry::kEval, {.batch = &batch});
+Scores Model::evaluate(const Batch &batch) {
+  return sumScores(abi::entry::kEval, {.batch = &batch});
 }
 
 std::span<const float> Model::decode(std::span<const int32_t> context) {
   contextBatch.clear();
-  contextBatch.append(context, context);
+  Example example;
+  example.ids = example.labels = {context.begin(), context.end()};
+  contextBatch.append(example);
   call(abi::entry::kDecode,
        {.batch = &contextBatch, .part = takeMicroBatch(contextBatch, 0)});
   logits.resize(getRecipe().class_count());
@@ -72,19 +65,37 @@ MicroBatch Model::takeMicroBatch(const Batch &batch,
   const Program &program = executor.getProgram();
   return batch.takeMicroBatch(firstExample,
                               {program.getBound(abi::dimension::kExamples),
-                               program.getBound(abi::dimension::kTokens)});
+                               program.getBound(abi::dimension::kTokens),
+                               program.getBound(abi::dimension::kPredictions)});
 }
 
-/// Calls `entry` on each micro-batch, and adds up their shares of the loss.
-double Model::sumLosses(std::string_view entry, Inputs inputs) {
-  double loss = 0;
+/// Calls `entry` on each micro-batch, and adds up their shares of the scores.
+Scores Model::sumScores(std::string_view entry, Inputs inputs) {
+  namespace output = abi::output;
+  auto readIfPresent = [&](std::string_view name) {
+    return findByName(executor.getProgram().getEntry(entry).outputs(), name)
+               ? readScalar(entry, name)
+               : 0;
+  };
+  Scores scores;
   for (int64_t first = 0; first < inputs.batch->getExamples();
        first += inputs.part.examples) {
     inputs.part = takeMicroBatch(*inputs.batch, first);
     call(entry, inputs);
-    loss += readScalar(entry, abi::output::kLoss);
+    scores.loss += readScalar(entry, output::kLoss);
+    scores.labels.add({readIfPresent(output::kLabelLoss),
+                       readIfPresent(output::kLabelAccuracy)},
+                      1);
+    scores.examples.add({readIfPresent(output::kExampleLoss),
+                         readIfPresent(output::kExampleAccuracy)},
+                        1);
   }
-  return loss;
+  // Where a program does not divide its loss, the task's main term has it all.
+  if (task == Task::Classify)
+    scores.examples.loss = scores.loss;
+  else if (scores.labels.loss == 0 && scores.examples.loss == 0)
+    scores.labels.loss = scores.loss;
+  return scores;
 }
 
 void Model::call(std::string_view entry, const Inputs &inputs) {
@@ -93,7 +104,8 @@ void Model::call(std::string_view entry, const Inputs &inputs) {
     for (auto [name, value] :
          {std::pair(abi::dimension::kExamples, inputs.part.examples),
           std::pair(abi::dimension::kLongest, inputs.part.longest),
-          std::pair(abi::dimension::kTokens, inputs.part.tokens)})
+          std::pair(abi::dimension::kTokens, inputs.part.tokens),
+          std::pair(abi::dimension::kPredictions, inputs.part.predictions)})
       if (program.findDimension(name))
         executor.setDimension(name, value);
   for (const schema::Port *port : *program.getEntry(entry).inputs())
@@ -105,11 +117,9 @@ void Model::writeInput(std::string_view entry, const schema::Port &port,
                        const Inputs &inputs) {
   namespace input = abi::input;
   std::string_view name = port.name()->string_view();
-  auto write = [&](auto values) {
-    executor.writeInput(entry, name, std::as_bytes(values));
+  auto writeScalar = [&](auto value) {
+    executor.writeInput(entry, name, std::as_bytes(std::span(&value, 1)));
   };
-  auto writeScalar = [&](auto value) { write(std::span(&value, 1)); };
-  const Batch *batch = inputs.batch;
   bool hasExamples = inputs.part.examples > 0;
 
   if (name == input::kSeed)
@@ -121,19 +131,55 @@ void Model::writeInput(std::string_view entry, const schema::Port &port,
   else if (name == input::kClipNorm)
     writeScalar(inputs.settings.clipNorm);
   else if (hasExamples && name == input::kLabelCount)
-    writeScalar(static_cast<float>(std::max<int64_t>(batch->labelCount, 1)));
-  else if (hasExamples && name == input::kInputIds)
-    write(arrangeTokens(port, inputs, batch->inputIds, 0));
-  else if (hasExamples && name == input::kLabels)
-    write(arrangeTokens(port, inputs, batch->labels, abi::kIgnoredLabel));
-  else if (hasExamples && name == input::kRowKeys)
-    write(arrangeTokens(port, inputs, batch->rowKeys, 0));
-  else if (hasExamples && name == input::kSegments)
-    write(arrangeSegments(inputs));
+    writeScalar(static_cast<float>(
+        inputs.batch->labelCount > 0 ? inputs.batch->labelCount : 1));
+  else if (hasExamples && name == input::kExampleCount)
+    writeScalar(static_cast<float>(inputs.batch->getExamples()));
+  else if (auto bytes =
+               hasExamples ? findBatchInput(port, inputs) : std::nullopt)
+    executor.writeInput(entry, name, *bytes);
   else
     fail("entry point '{}' needs the input '{}', which the runtime cannot "
          "supply",
          entry, name);
+}
+
+/// The micro-batch's tensor for `port`, if the task's batches have one.
+std::optional<std::span<const std::byte>>
+Model::findBatchInput(const schema::Port &port, const Inputs &inputs) {
+  namespace input = abi::input;
+  using std::as_bytes;
+  std::string_view name = port.name()->string_view();
+  const Batch &batch = *inputs.batch;
+  const MicroBatch &part = inputs.part;
+  auto ofPredictions = [&](const auto &values) {
+    return std::span(values).subspan(batch.predictionStarts[part.firstExample],
+                                     part.predictions);
+  };
+
+  if (name == input::kInputIds)
+    return as_bytes(arrangeTokens(port, inputs, batch.inputIds, 0));
+  if (name == input::kTokenTypeIds)
+    return as_bytes(arrangeTokens(port, inputs, batch.tokenTypes, 0));
+  if (name == input::kRowKeys)
+    return as_bytes(arrangeTokens(port, inputs, batch.rowKeys, 0));
+  if (name == input::kLabels && task == Task::CausalLM)
+    return as_bytes(
+        arrangeTokens(port, inputs, batch.labels, abi::kIgnoredLabel));
+  if (name == input::kSegments)
+    return as_bytes(arrangeRows(
+        inputs,
+        std::span(batch.starts).subspan(part.firstExample, part.examples + 1)));
+  if (name == input::kPredictionRows)
+    return as_bytes(arrangeRows(inputs, ofPredictions(batch.predictionRows)));
+  if (name == input::kPredictionLabels)
+    return as_bytes(ofPredictions(batch.predictionLabels));
+  if (name == input::kPredictionWeights)
+    return as_bytes(ofPredictions(batch.predictionWeights));
+  if (name == input::kExampleLabels && labelsExamples(task))
+    return as_bytes(std::span(batch.exampleLabels)
+                        .subspan(part.firstExample, part.examples));
+  return std::nullopt;
 }
 
 /// The micro-batch's part of `values`: ragged as [T], or padded as [B, S].
@@ -154,11 +200,13 @@ std::span<const int32_t> Model::arrangeTokens(const schema::Port &port,
   return arranged;
 }
 
-std::span<const int32_t> Model::arrangeSegments(const Inputs &inputs) {
-  const int64_t *starts = &inputs.batch->starts[inputs.part.firstExample];
+/// Turns rows of the batch into rows of the micro-batch.
+std::span<const int32_t> Model::arrangeRows(const Inputs &inputs,
+                                            std::span<const int64_t> rows) {
+  int64_t firstRow = inputs.batch->starts[inputs.part.firstExample];
   arranged.clear();
-  for (int64_t example = 0; example <= inputs.part.examples; ++example)
-    arranged.push_back(static_cast<int32_t>(starts[example] - starts[0]));
+  for (int64_t row : rows)
+    arranged.push_back(static_cast<int32_t>(row - firstRow));
   return arranged;
 }
 

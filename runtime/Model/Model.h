@@ -5,10 +5,12 @@
 #define COGWAY_RUNTIME_MODEL_MODEL_H
 
 #include "runtime/Data/Batch.h"
-#include "runtime/Data/Source.h"
+#include "runtime/Data/Rules.h"
 #include "runtime/Executor/Executor.h"
+#include "runtime/Model/Scores.h"
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -22,7 +24,7 @@ struct UpdateSettings {
 };
 
 struct StepResult {
-  double loss = 0;
+  Scores scores;
   /// Before clipping. If it is not finite, the step has changed nothing.
   double gradNorm = 0;
 };
@@ -36,6 +38,7 @@ public:
   const schema::Recipe &getRecipe() const {
     return executor.getProgram().getRecipe();
   }
+  Task getTask() const { return task; }
   DataRules getDataRules() const;
   bool canDecode() const;
 
@@ -44,8 +47,8 @@ public:
   /// One optimizer step, in as many micro-batches as the bounds call for.
   StepResult train(const Batch &batch, const UpdateSettings &settings);
 
-  /// The mean loss of the batch's scored labels, without dropout.
-  double evaluate(const Batch &batch);
+  /// Without dropout.
+  Scores evaluate(const Batch &batch);
 
   /// The logits of the token that follows `context`, valid until the next call.
   std::span<const float> decode(std::span<const int32_t> context);
@@ -61,18 +64,22 @@ private:
 
   bool hasEntry(std::string_view entry) const;
   MicroBatch takeMicroBatch(const Batch &batch, int64_t firstExample) const;
-  double sumLosses(std::string_view entry, Inputs inputs);
+  Scores sumScores(std::string_view entry, Inputs inputs);
   void call(std::string_view entry, const Inputs &inputs);
   void writeInput(std::string_view entry, const schema::Port &port,
                   const Inputs &inputs);
+  std::optional<std::span<const std::byte>>
+  findBatchInput(const schema::Port &port, const Inputs &inputs);
   std::span<const int32_t> arrangeTokens(const schema::Port &port,
                                          const Inputs &inputs,
                                          std::span<const int32_t> values,
                                          int32_t padding);
-  std::span<const int32_t> arrangeSegments(const Inputs &inputs);
+  std::span<const int32_t> arrangeRows(const Inputs &inputs,
+                                       std::span<const int64_t> rows);
   float readScalar(std::string_view entry, std::string_view name);
 
   Executor executor;
+  Task task;
   /// These are kept between calls only so that their memory is.
   std::vector<int32_t> arranged;
   Batch contextBatch;

@@ -1,6 +1,7 @@
 #include "runtime/Support/Files.h"
 
 #include "runtime/Support/Error.h"
+#include "runtime/Support/Text.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -95,6 +96,21 @@ void AtomicFile::removeLeftovers(const fs::path &folder) {
   for (const fs::directory_entry &entry : fs::directory_iterator(folder))
     if (entry.path().extension() == kTemporaryExtension)
       fs::remove(entry);
+}
+
+void forEachLine(const MappedFile &file,
+                 const std::function<void(std::string_view)> &visit) {
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  std::string_view text = file.getContents();
+  if (text.starts_with(kByteOrderMark))
+    text.remove_prefix(kByteOrderMark.size());
+  for (int64_t number = 1; !text.empty(); ++number) {
+    std::string_view line = takeLine(text);
+    if (line.ends_with('\r'))
+      line.remove_suffix(1);
+    atPlace(fmt::format("{}:{}", file.getPath().native(), number),
+            [&] { visit(line); });
+  }
 }
 
 void createFolder(const fs::path &path) {

@@ -7,8 +7,11 @@
 
 #include <bit>
 #include <filesystem>
+#include <functional>
+#include <map>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 
 namespace cogway::runtime {
@@ -75,6 +78,14 @@ private:
   std::filesystem::path path;
   OpenFile temporary;
 };
+
+/// The contents of some small files, by name.
+using FileSet = std::map<std::string, std::string, std::less<>>;
+
+/// Calls `visit` on each line of a text file, without its line end or a
+/// byte-order mark. An `Error` from it gains the file's name and the line.
+void forEachLine(const MappedFile &file,
+                 const std::function<void(std::string_view)> &visit);
 
 /// Creates its parents too. It may exist already.
 void createFolder(const std::filesystem::path &path);

@@ -35,6 +35,14 @@ bool JsonObject::has(std::string_view name) const {
   return member != value->end() && !member->is_null();
 }
 
+bool JsonObject::isString(std::string_view name) const {
+  return has(name) && get(name).is_string();
+}
+
+bool JsonObject::isNumber(std::string_view name) const {
+  return has(name) && get(name).is_number();
+}
+
 std::vector<std::string> JsonObject::getNames() const {
   std::vector<std::string> names;
   for (const auto &member : value->items())
@@ -60,6 +68,41 @@ std::string JsonObject::getString(std::string_view name) const {
   if (!member.is_string())
     fail("\"{}\" must be a string", name);
   return member.get<std::string>();
+}
+
+std::string JsonObject::getStringAt(std::string_view name, size_t index) const {
+  const Json &list = get(name);
+  if (!list.is_array() || index >= list.size() || !list[index].is_string())
+    fail("{}[{}] must be a string", name, index);
+  return list[index].get<std::string>();
+}
+
+std::vector<JsonObject> JsonObject::getObjects(std::string_view name) const {
+  std::vector<JsonObject> objects;
+  if (!has(name))
+    return objects;
+  const Json &list = get(name);
+  if (!list.is_array() ||
+      !std::all_of(list.begin(), list.end(), std::mem_fn(&Json::is_object)))
+    fail("\"{}\" must be a list of objects", name);
+  for (const Json &item : list)
+    objects.push_back(JsonObject({value, &item}));
+  return objects;
+}
+
+bool JsonObject::getBool(std::string_view name, bool fallback) const {
+  if (!has(name))
+    return fallback;
+  if (!get(name).is_boolean())
+    fail("\"{}\" must be true or false", name);
+  return get(name).get<bool>();
+}
+
+double JsonObject::getNumber(std::string_view name) const {
+  const Json &member = get(name);
+  if (!member.is_number())
+    fail("\"{}\" must be a number", name);
+  return member.get<double>();
 }
 
 static bool isInt64(const Json &value) {
@@ -99,6 +142,10 @@ JsonWriter &JsonWriter::addString(std::string_view name,
   return add(name, Json(value).dump());
 }
 
+JsonWriter &JsonWriter::addNull(std::string_view name) {
+  return add(name, "null");
+}
+
 JsonWriter &JsonWriter::addBool(std::string_view name, bool value) {
   return add(name, fmt::to_string(value));
 }
@@ -119,6 +166,19 @@ JsonWriter &JsonWriter::addNumber(std::string_view name, double value) {
 JsonWriter &JsonWriter::addObject(std::string_view name,
                                   const JsonWriter &value) {
   return add(name, value.getText());
+}
+
+std::string replaceMembers(std::string_view text, const JsonWriter &changes) {
+  JsonObject::parse(text);
+  Json object = Json::parse(text);
+  Json replacements = Json::parse(changes.getText());
+  for (const auto &[name, value] : replacements.items()) {
+    if (value.is_null())
+      object.erase(name);
+    else
+      object[name] = value;
+  }
+  return object.dump(2) + '\n';
 }
 
 } // namespace cogway::runtime

@@ -24,11 +24,20 @@ public:
 
   /// Whether the member is present and not `null`.
   bool has(std::string_view name) const;
+  bool isString(std::string_view name) const;
+  bool isNumber(std::string_view name) const;
   /// In sorted order.
   std::vector<std::string> getNames() const;
 
   JsonObject getObject(std::string_view name) const;
   std::string getString(std::string_view name) const;
+  /// An item of a list whose other items may have any type.
+  std::string getStringAt(std::string_view name, size_t index) const;
+  /// None if the member is absent.
+  std::vector<JsonObject> getObjects(std::string_view name) const;
+  /// `fallback` if the member is absent.
+  bool getBool(std::string_view name, bool fallback) const;
+  double getNumber(std::string_view name) const;
   int64_t getInteger(std::string_view name) const;
   std::vector<int64_t> getIntegers(std::string_view name) const;
 
@@ -45,6 +54,7 @@ private:
 class JsonWriter {
 public:
   JsonWriter &addString(std::string_view name, std::string_view value);
+  JsonWriter &addNull(std::string_view name);
   JsonWriter &addBool(std::string_view name, bool value);
   JsonWriter &addInteger(std::string_view name, int64_t value);
   JsonWriter &addIntegers(std::string_view name,
@@ -61,6 +71,10 @@ private:
 
   std::string members;
 };
+
+/// The object `text` with the members of `changes` in place of its own. A
+/// `null` removes a member.
+std::string replaceMembers(std::string_view text, const JsonWriter &changes);
 
 } // namespace cogway::runtime
 

@@ -5,6 +5,8 @@
 #define COGWAY_RUNTIME_SUPPORT_RANDOM_H
 
 #include <cstdint>
+#include <utility>
+#include <vector>
 
 namespace cogway::runtime {
 
@@ -12,7 +14,14 @@ namespace cogway::runtime {
 class Random {
 public:
   /// Keeps apart the streams that come from one seed.
-  enum class Use : uint8_t { Shuffle, Dropout, Sampling };
+  enum class Use : uint8_t {
+    Shuffle,
+    Dropout,
+    Sampling,
+    Interleaving,
+    Examples,
+    Evaluation
+  };
 
   Random(uint64_t seed, Use use)
       : state(Random(seed).split(static_cast<uint64_t>(use)).state) {}
@@ -27,6 +36,13 @@ public:
   uint64_t nextBelow(uint64_t bound) { return next() % bound; }
   /// In [0, 1).
   double nextFraction() { return static_cast<double>(next() >> 11) * 0x1p-53; }
+
+  /// Fisher-Yates.
+  template <typename T>
+  void shuffle(std::vector<T> &items) {
+    for (size_t left = items.size(); left > 1; --left)
+      std::swap(items[left - 1], items[nextBelow(left)]);
+  }
 
 private:
   static constexpr uint64_t kIncrement = 0x9e3779b97f4a7c15;

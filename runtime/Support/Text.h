@@ -10,6 +10,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace cogway::runtime {
 
@@ -36,6 +37,12 @@ std::string formatBriefly(std::span<const std::string> items);
 
 /// Removes the first line from `text`, and returns it without its "\n".
 std::string_view takeLine(std::string_view &text);
+
+/// Without the spaces, tabs and carriage returns at either end.
+std::string_view trim(std::string_view text);
+/// Changes only ASCII letters.
+std::string toLower(std::string_view text);
+std::vector<std::string_view> split(std::string_view text, char separator);
 
 } // namespace cogway::runtime
 

@@ -31,37 +31,47 @@ static size_t measureThrough(std::string_view log, int64_t step) {
   return length;
 }
 
-MetricsLog::MetricsLog(const std::filesystem::path &path, int64_t step)
-    : file(path, O_WRONLY | O_CREAT | O_APPEND) {
+MetricsLog::MetricsLog(const std::filesystem::path &path,
+                       const std::filesystem::path &eventsPath, Task task,
+                       int64_t step)
+    : task(task), events(eventsPath, step),
+      file(path, O_WRONLY | O_CREAT | O_APPEND) {
   size_t length = measureThrough(MappedFile(path).getContents(), step);
   std::filesystem::resize_file(path, length);
 }
 
 void MetricsLog::addStep(const StepMetrics &metrics) {
-  unwritten += JsonWriter()
-                   .addInteger("step", metrics.step)
-                   .addNumber("loss", metrics.loss)
-                   .addNumber("learning_rate", metrics.learningRate)
-                   .addNumber("grad_norm", metrics.gradNorm)
-                   .addInteger("tokens", metrics.tokens)
-                   .addNumber("seconds", metrics.seconds)
-                   .addBool("skipped", metrics.skipped)
-                   .getLine();
+  JsonWriter record;
+  record.addInteger("step", metrics.step)
+      .addNumber("loss", metrics.scores.loss)
+      .addNumber("learning_rate", metrics.learningRate)
+      .addNumber("grad_norm", metrics.gradNorm)
+      .addInteger("tokens", metrics.tokens)
+      .addNumber("seconds", metrics.seconds)
+      .addBool("skipped", metrics.skipped);
+  add(metrics.scores.addDetailsTo(record, task));
 }
 
 void MetricsLog::addEvaluation(int64_t step, const Evaluation &evaluation) {
   JsonWriter record;
-  unwritten += evaluation.addTo(record.addInteger("step", step)).getLine();
+  add(evaluation.addTo(record.addInteger("step", step)));
+}
+
+void MetricsLog::add(const JsonWriter &record) {
+  unwritten += record.getLine();
+  events.add(JsonObject::parse(record.getText()));
 }
 
 void MetricsLog::flush() {
   file.write(unwritten);
   unwritten.clear();
+  events.flush();
 }
 
 void MetricsLog::sync() {
   flush();
   file.sync();
+  events.sync();
 }
 
 } // namespace cogway::runtime

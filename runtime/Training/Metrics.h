@@ -1,10 +1,12 @@
-// metrics.jsonl: one object for each optimizer step and each evaluation.
+// metrics.jsonl: one object for each optimizer step and each evaluation. The
+// same figures go to TensorBoard.
 
 #ifndef COGWAY_RUNTIME_TRAINING_METRICS_H
 #define COGWAY_RUNTIME_TRAINING_METRICS_H
 
 #include "runtime/Inference/Evaluate.h"
 #include "runtime/Support/Files.h"
+#include "runtime/Training/Events.h"
 
 #include <cstdint>
 #include <filesystem>
@@ -14,9 +16,10 @@ namespace cogway::runtime {
 
 struct StepMetrics {
   int64_t step;
-  double loss;
+  Scores scores;
   double learningRate;
   double gradNorm;
+  int64_t examples;
   int64_t tokens;
   double seconds;
   bool skipped;
@@ -26,7 +29,8 @@ class MetricsLog {
 public:
   /// Continues the log from `step`, which is 0 for a new run. What came after
   /// that step's own line is dropped, since it will be done again.
-  MetricsLog(const std::filesystem::path &path, int64_t step);
+  MetricsLog(const std::filesystem::path &path,
+             const std::filesystem::path &eventsPath, Task task, int64_t step);
 
   void addStep(const StepMetrics &metrics);
   void addEvaluation(int64_t step, const Evaluation &evaluation);
@@ -37,6 +41,10 @@ public:
   void sync();
 
 private:
+  void add(const JsonWriter &record);
+
+  Task task;
+  EventLog events;
   OpenFile file;
   std::string unwritten;
 };

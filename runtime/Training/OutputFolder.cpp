@@ -1,6 +1,8 @@
 #include "runtime/Training/OutputFolder.h"
 
 #include "runtime/Support/Error.h"
+#include "runtime/Support/Json.h"
+#include "runtime/Tokenizer/TokenizerFiles.h"
 #include "runtime/Weights/Folder.h"
 #include "runtime/Weights/Weights.h"
 
@@ -18,15 +20,46 @@ namespace cogway::runtime {
 static constexpr const char *kMetrics = "metrics.jsonl";
 static constexpr const char *kSummaries = "summaries";
 static constexpr const char *kSummary = "summaries/training_summary.txt";
+/// TensorBoard reads any file with "tfevents" in its name.
+static constexpr const char *kEvents = "summaries/events.out.tfevents.0.cogway";
+static constexpr const char *kEncoder = "encoder";
+static constexpr const char *kConfig = "config.json";
 /// Also what shows that a folder is a run's.
 static constexpr const char *kLock = "checkpoints/cogway.lock";
 
-static void checkNothingIsReplaced(const fs::path &path,
-                                   const schema::Recipe &recipe) {
-  std::vector<std::string> names{kWeightsFile, kShardIndexFile, kMetrics,
-                                 kSummary};
+FileSet listModelFiles(const schema::Recipe &recipe, const DataRules &rules) {
+  FileSet files = rules.tokenizerFiles;
   for (const schema::File *file : *recipe.files())
-    names.push_back(file->name()->str());
+    if (!isTokenizerFile(file->name()->string_view()))
+      files[file->name()->str()] = asChars(asSpan(*file->contents()));
+
+  if (auto config = files.find(kConfig);
+      config != files.end() && rules.task == Task::Classify) {
+    JsonWriter names;
+    JsonWriter numbers;
+    for (int64_t number = 0; number < std::ssize(rules.classes); ++number) {
+      names.addString(fmt::to_string(number), rules.classes[number]);
+      numbers.addInteger(rules.classes[number], number);
+    }
+    config->second =
+        replaceMembers(config->second, JsonWriter()
+                                           .addObject("id2label", names)
+                                           .addObject("label2id", numbers));
+  }
+  return files;
+}
+
+static void writeFiles(const fs::path &folder, const FileSet &files) {
+  for (const auto &[name, contents] : files)
+    writeFileAtomically(folder / name, contents);
+}
+
+static void checkNothingIsReplaced(const fs::path &path,
+                                   const FileSet &modelFiles) {
+  std::vector<std::string> names{kWeightsFile, kShardIndexFile, kMetrics,
+                                 kSummary, fs::path(kEncoder) / kWeightsFile};
+  for (const auto &[name, contents] : modelFiles)
+    names.push_back(name);
   for (const std::string &name : names)
     if (fs::exists(fs::symlink_status(path / name)))
       fail("{} is not the folder of a Cogway run, and training would overwrite "
@@ -35,18 +68,18 @@ static void checkNothingIsReplaced(const fs::path &path,
 }
 
 /// Readies `path` for a run, and returns its lock file.
-static fs::path prepare(const fs::path &path, const schema::Recipe &recipe) {
+static fs::path prepare(const fs::path &path, const FileSet &modelFiles) {
   createFolder(path);
   if (!fs::exists(path / kLock))
-    checkNothingIsReplaced(path, recipe);
+    checkNothingIsReplaced(path, modelFiles);
   createFolder(path / OutputFolder::kCheckpoints);
   createFolder(path / kSummaries);
   return path / kLock;
 }
 
-OutputFolder::OutputFolder(fs::path path, const schema::Recipe &recipe)
-    : path(std::move(path)),
-      lock(prepare(this->path, recipe), O_RDWR | O_CREAT) {
+OutputFolder::OutputFolder(fs::path path, FileSet files)
+    : path(std::move(path)), modelFiles(std::move(files)),
+      lock(prepare(this->path, modelFiles), O_RDWR | O_CREAT) {
   // The system releases this lock however the process ends.
   if (flock(lock.getDescriptor(), LOCK_EX | LOCK_NB) != 0) {
     if (errno == EWOULDBLOCK)
@@ -58,12 +91,27 @@ OutputFolder::OutputFolder(fs::path path, const schema::Recipe &recipe)
 }
 
 fs::path OutputFolder::getMetrics() const { return path / kMetrics; }
+fs::path OutputFolder::getEvents() const { return path / kEvents; }
+
+void OutputFolder::saveEncoder(Executor &executor) const {
+  std::string prefix = flatbuffers::GetString(
+      executor.getProgram().getRecipe().encoder_prefix());
+  if (prefix.empty())
+    return;
+  FileSet files = modelFiles;
+  // The architecture that it names has heads.
+  if (auto config = files.find(kConfig); config != files.end())
+    config->second =
+        replaceMembers(config->second, JsonWriter().addNull("architectures"));
+  createFolder(path / kEncoder);
+  AtomicFile::removeLeftovers(path / kEncoder);
+  writeFiles(path / kEncoder, files);
+  saveWeights(executor, path / kEncoder, prefix);
+}
 
 void OutputFolder::markFinished(Executor &executor,
                                 std::string_view summary) const {
-  for (const schema::File *file : *executor.getProgram().getRecipe().files())
-    writeFileAtomically(path / file->name()->string_view(),
-                        asChars(asSpan(*file->contents())));
+  writeFiles(path, modelFiles);
   saveWeights(executor, path);
   writeFileAtomically(path / kSummary, summary);
 }

@@ -3,6 +3,7 @@
 #ifndef COGWAY_RUNTIME_TRAINING_OUTPUTFOLDER_H
 #define COGWAY_RUNTIME_TRAINING_OUTPUTFOLDER_H
 
+#include "runtime/Data/Rules.h"
 #include "runtime/Executor/Executor.h"
 #include "runtime/Support/Files.h"
 
@@ -13,6 +14,10 @@
 
 namespace cogway::runtime {
 
+/// What goes beside the weights: the recipe's files, with the tokenizer and the
+/// class names of `rules`.
+FileSet listModelFiles(const schema::Recipe &recipe, const DataRules &rules);
+
 /// Holds the folder's lock for as long as it exists.
 class OutputFolder {
 public:
@@ -20,11 +25,15 @@ public:
 
   /// Creates the folder if need be. Fails if another run is using it, or if it
   /// is not a run's and has a file that training would replace.
-  OutputFolder(std::filesystem::path path, const schema::Recipe &recipe);
+  OutputFolder(std::filesystem::path path, FileSet modelFiles);
 
   const std::filesystem::path &getPath() const { return path; }
   std::filesystem::path getCheckpoints() const { return path / kCheckpoints; }
   std::filesystem::path getMetrics() const;
+  std::filesystem::path getEvents() const;
+
+  /// Writes the model without its heads, if it has any, to `encoder/`.
+  void saveEncoder(Executor &executor) const;
 
   /// Writes the model, and last the summary, which marks the run as finished.
   void markFinished(Executor &executor, std::string_view summary) const;
@@ -36,6 +45,7 @@ public:
 
 private:
   std::filesystem::path path;
+  FileSet modelFiles;
   OpenFile lock;
 };
 

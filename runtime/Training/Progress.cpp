@@ -22,7 +22,7 @@ void ProgressLine::addStep(const StepMetrics &metrics) {
     ++totals->steps;
     totals->tokens += metrics.tokens;
     totals->seconds += metrics.seconds;
-    totals->loss += metrics.loss;
+    totals->loss += metrics.scores.loss;
   }
 }
 

@@ -16,6 +16,9 @@ double LearningRate::at(int64_t position) const {
     return peak * getRatio(position, warmupSteps);
   if (shape == Schedule::Constant)
     return peak;
+  // This decay counts from step 0, so the rate drops when the warm-up ends.
+  if (shape == Schedule::ModelGarden)
+    return end + (peak - end) * getRatio(totalSteps - position, totalSteps);
   int64_t decaySteps = totalSteps - warmupSteps;
   if (shape == Schedule::Linear)
     return peak * getRatio(totalSteps - position, decaySteps);

@@ -33,6 +33,14 @@ Settings describeRun(const schema::Recipe &recipe, const RunOptions &options,
       {"--weight-decay", to_string(options.weightDecay)},
       {"--clip-norm", to_string(options.clipNorm)},
   };
+  if (learningRate.shape == Schedule::ModelGarden)
+    settings["--end-lr"] = to_string(learningRate.end);
+  if (isMasked(data.getRules().task))
+    settings["--max-predictions"] = to_string(data.getRules().maxPredictions);
+  if (!data.getRecordFiles().empty() && !options.noShuffle)
+    settings["--shuffle-buffer"] = to_string(options.shuffleBuffer);
+  if (recipe.encoder_prefix())
+    settings["the use of --init-encoder"] = to_string(options.initEncoderOnly);
   // A decaying schedule makes every step's rate depend on the run's length.
   if (learningRate.shape != Schedule::Constant)
     settings[kLength] = to_string(learningRate.totalSteps);

@@ -2,7 +2,6 @@
 
 #include "runtime/Checkpoint/Checkpoint.h"
 #include "runtime/Data/Prefetcher.h"
-#include "runtime/Data/Sampler.h"
 #include "runtime/Inference/Evaluate.h"
 #include "runtime/Support/Error.h"
 #include "runtime/Support/Stopwatch.h"
@@ -10,96 +9,53 @@
 #include "runtime/Training/Interrupts.h"
 #include "runtime/Training/Metrics.h"
 #include "runtime/Training/OutputFolder.h"
+#include "runtime/Training/Plan.h"
 #include "runtime/Training/Progress.h"
 #include "runtime/Training/Settings.h"
+#include "runtime/Training/Summary.h"
 
 #include <cmath>
 
 namespace cogway::runtime {
 namespace {
 
-/// The default of transformers, which suits fine-tuning.
-constexpr double kFineTuningRate = 5e-5;
-/// The default of PyTorch's AdamW, which suits a small model from scratch.
-constexpr double kFreshRate = 1e-3;
-
 /// The most work that a crash loses when there is no `--save-every`.
 constexpr double kSecondsBetweenSaves = 300;
 /// One bad batch is bad luck; this many in a row mean bad weights.
 constexpr int64_t kMostSkipsInARow = 5;
-
-constexpr const char *kTotalStepsKey = "total_training_steps";
-constexpr const char *kEvalHashKey = "eval_data_hash";
 
 /// Whether a period of 0, which means never, or more ends at `step`.
 bool endsPeriod(int64_t step, int64_t period) {
   return period > 0 && step > 0 && step % period == 0;
 }
 
-/// What a run is to do. Making one reads and checks every input but the
-/// weights, and writes nothing.
-struct Plan {
-  Plan(const Model &model, const RunOptions &options)
-      : data(options.data, model.getDataRules()),
-        sampler(data.size(),
-                {.batchSize = model.getRecipe().batch_size(),
-                 .dropLast = options.dropLast,
-                 .shuffleSeed = options.noShuffle
-                                    ? std::nullopt
-                                    : std::optional(options.seed)}),
-        initialWeights(model.getRecipe(), options.init),
-        totalSteps(options.steps.value_or(std::llround(
-            std::ceil(options.epochs *
-                      static_cast<double>(sampler.getStepsPerEpoch()))))),
-        learningRate{options.learningRate.value_or(initialWeights.areFresh()
-                                                       ? kFreshRate
-                                                       : kFineTuningRate),
-                     options.schedule, options.warmupSteps, totalSteps} {
-    if (!options.evalData.empty())
-      evalData.emplace(options.evalData, model.getDataRules());
-    settings = describeRun(model.getRecipe(), options, learningRate, data,
-                           initialWeights);
-  }
-
-  /// Whether the run that wrote `summary` has done all of this.
-  bool isFulfilledBy(const std::string &summary) const {
-    try {
-      JsonObject figures = JsonObject::parse(summary);
-      return figures.getInteger(kTotalStepsKey) == totalSteps &&
-             (!evalData ||
-              figures.getString(kEvalHashKey) == evalData->getHash());
-    } catch (const Error &) {
-      // It lacks the evaluation, or has been edited. Either way, make it anew.
-      return false;
-    }
-  }
-
-  Dataset data;
-  std::optional<Dataset> evalData;
-  Sampler sampler;
-  InitialWeights initialWeights;
-  int64_t totalSteps;
-  LearningRate learningRate;
-  Settings settings;
-};
-
 /// Trains from `state` on. After each step comes its checkpoint, if one is due,
 /// and then its evaluation, so a resumed run takes up just where one left off.
 class Loop {
 public:
-  Loop(Model &model, const RunOptions &options, Plan &plan,
-       const OutputFolder &output, const RunState &state)
+  Loop(Model &model, const RunOptions &options, TrainingPlan &plan,
+       const OutputFolder &output, const RunState &state,
+       const Stopwatch &sinceStart)
       : model(model), executor(model.getExecutor()), options(options),
         plan(plan), output(output), start(state), state(state),
-        savedStep(state.step), metrics(output.getMetrics(), state.step),
+        savedStep(state.step), sinceStart(sinceStart),
+        metrics(output.getMetrics(), output.getEvents(), model.getTask(),
+                state.step),
         progress(plan.totalSteps),
         prefetcher(state.step + 1,
                    [this](int64_t step, Batch &batch) { load(step, batch); }) {}
 
   int run() {
+    times = {.compile = options.compileSeconds,
+             .startup = sinceStart.getSeconds()};
     evaluateIfDue();
     while (state.step < plan.totalSteps && !isInterrupted()) {
       runStep();
+      // Before the checkpoint, after which a resumed run would not write it.
+      if (isEpochSaveDue()) {
+        checkStatesAreFinite();
+        output.saveEncoder(executor);
+      }
       if (isSaveDue())
         save();
       evaluateIfDue();
@@ -109,8 +65,7 @@ public:
       printProfile(executor.getProfile(), state.step - start.step - 1);
     if (state.step < plan.totalSteps || (plan.evalData && !evaluation))
       return suspend();
-    finish();
-    return 0;
+    return finish();
   }
 
 private:
@@ -120,8 +75,8 @@ private:
 
   /// Runs on the prefetcher's thread.
   void load(int64_t step, Batch &batch) {
-    for (int64_t example : plan.sampler.getExamples(step))
-      plan.data.appendTo(batch, example);
+    plan.loader.load(step,
+                     [&](const Example &example) { batch.append(example); });
     batch.drawRowKeys(options.seed, step);
   }
 
@@ -142,11 +97,11 @@ private:
     state.updates += skipped ? 0 : 1;
     state.skipsInARow = skipped ? state.skipsInARow + 1 : 0;
     state.tokens += batch.getTokens();
-    state.loss = result.loss;
     report({.step = state.step,
-            .loss = result.loss,
+            .scores = result.scores,
             .learningRate = rate,
             .gradNorm = result.gradNorm,
+            .examples = batch.getExamples(),
             .tokens = batch.getTokens(),
             .seconds = stopwatch.getSeconds(),
             .skipped = skipped});
@@ -159,9 +114,17 @@ private:
   }
 
   void report(const StepMetrics &step) {
+    bool startsLoop = plan.startsLoop(step.step);
+    state.loopSteps = startsLoop ? 1 : state.loopSteps + 1;
+    state.scores.addToMean(step.scores, state.loopSteps);
+    throughput.addStep(step.examples, step.seconds, startsLoop);
+    state.examplesPerSecond = throughput.get();
+    if (step.step == start.step + 1)
+      times.firstStep = step.seconds;
+
     metrics.addStep(step);
     progress.addStep(step);
-    if (endsPeriod(step.step, options.stepsPerLoop) || isLastStep()) {
+    if (plan.startsLoop(step.step + 1) || isLastStep()) {
       metrics.flush();
       progress.show();
     }
@@ -187,8 +150,14 @@ private:
              : "Check the initial weights, or try a lower --lr");
   }
 
+  bool isEpochSaveDue() const {
+    return options.saveEveryEpoch &&
+           (isLastStep() ||
+            (plan.endsEpoch(state.step) && state.skipsInARow == 0));
+  }
+
   bool isSaveDue() const {
-    if (isLastStep())
+    if (isLastStep() || isEpochSaveDue())
       return true;
     // These weights may be the fault, and must not displace good checkpoints.
     if (state.skipsInARow > 0)
@@ -218,8 +187,14 @@ private:
     metrics.addEvaluation(state.step, *evaluation);
     metrics.flush();
     progress.endLine();
-    note("step {}/{}  eval_loss {:.4f}", state.step, plan.totalSteps,
-         evaluation->loss);
+    const Scores &scores = evaluation->scores;
+    std::string line = fmt::format("step {}/{}  eval_loss {:.4f}", state.step,
+                                   plan.totalSteps, scores.loss);
+    if (Task task = model.getTask(); task != Task::CausalLM)
+      line += fmt::format(
+          "  accuracy {:.4f}",
+          (isMasked(task) ? scores.labels : scores.examples).accuracy);
+    note("{}", line);
   }
 
   int suspend() {
@@ -230,26 +205,21 @@ private:
     return 128 + interrupts.getSignal();
   }
 
-  void finish() {
-    JsonWriter summary;
-    summary.addInteger(kTotalStepsKey, state.step)
-        .addInteger("skipped_steps", state.step - state.updates)
-        .addInteger("tokens", state.tokens)
-        .addNumber("train_loss", state.loss)
-        .addNumber("wall_time", getWallTime());
-    if (evaluation && plan.evalData)
-      evaluation->addTo(summary).addString(kEvalHashKey,
-                                           plan.evalData->getHash());
+  int finish() {
+    state.seconds = getWallTime();
+    std::string summary = Summary{model.getTask(), state, times, evaluation,
+                                  plan.evalData ? plan.evalData->getHash() : ""}
+                              .getLine();
     metrics.sync();
-    output.markFinished(executor, summary.getLine());
+    output.markFinished(executor, summary);
     note("Wrote the model to {}", output.getPath().native());
-    printResult(summary.getLine());
+    return reportSummary(summary, options.expectations);
   }
 
   Model &model;
   Executor &executor;
   const RunOptions &options;
-  Plan &plan;
+  TrainingPlan &plan;
   const OutputFolder &output;
 
   const RunState start;
@@ -259,6 +229,8 @@ private:
   std::optional<Evaluation> evaluation;
   Stopwatch sinceStart;
   Stopwatch sinceSave;
+  StartTimes times;
+  Throughput throughput;
 
   Interrupts interrupts;
   MetricsLog metrics;
@@ -278,9 +250,13 @@ void checkMemory(Executor &executor) {
 } // namespace
 
 int train(Model &model, const RunOptions &options) {
+  Stopwatch sinceStart;
   checkMemory(model.getExecutor());
-  Plan plan(model, options);
-  OutputFolder output(options.output, model.getRecipe());
+  checkExpectedKeys(options.expectations, model.getTask(),
+                    !options.evalData.empty());
+  TrainingPlan plan(model.getExecutor().getProgram(), options);
+  OutputFolder output(options.output,
+                      listModelFiles(model.getRecipe(), plan.data.getRules()));
   std::optional<std::string> summary =
       OutputFolder::readSummary(output.getPath());
 
@@ -295,8 +271,7 @@ int train(Model &model, const RunOptions &options) {
            options.output, plan.totalSteps, state.step);
     if (summary && plan.isFulfilledBy(*summary)) {
       note("The run in {} is already finished", options.output);
-      printResult(*summary);
-      return 0;
+      return reportSummary(*summary, options.expectations);
     }
     checkpoint->restore(model.getExecutor());
     note("Resuming after step {}", state.step);
@@ -311,7 +286,7 @@ int train(Model &model, const RunOptions &options) {
   output.markUnfinished();
   note("Training for {} at a learning rate of {}",
        formatCount(plan.totalSteps, "step"), plan.learningRate.peak);
-  return Loop(model, options, plan, output, state).run();
+  return Loop(model, options, plan, output, state, sinceStart).run();
 }
 
 } // namespace cogway::runtime

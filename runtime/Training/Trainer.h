@@ -9,7 +9,7 @@
 namespace cogway::runtime {
 
 /// Starts or resumes the run in `options.output`, and prints its summary.
-/// Returns 0, or 128 plus the signal that interrupted it.
+/// Returns the exit status, as `runCommand` does.
 int train(Model &model, const RunOptions &options);
 
 } // namespace cogway::runtime

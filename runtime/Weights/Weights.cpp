@@ -43,7 +43,8 @@ std::optional<Located> claim(TensorsByName &unclaimed,
 } // namespace
 
 void loadWeights(Executor &executor, const fs::path &folder,
-                 const std::function<void()> &drawFresh) {
+                 const std::function<void()> &drawFresh,
+                 std::string_view prefix) {
   std::vector<fs::path> paths = getWeightFiles(folder);
   std::vector<SafetensorsFile> files(paths.begin(), paths.end());
   TensorsByName unclaimed;
@@ -53,9 +54,12 @@ void loadWeights(Executor &executor, const fs::path &folder,
 
   std::vector<std::pair<const schema::State *, Located>> matches;
   std::vector<std::string> missing;
+  std::vector<std::string> heads;
   for (const schema::State *state :
        selectStates(executor.getProgram(), {schema::Role::Parameter})) {
-    if (std::optional<Located> source = claim(unclaimed, *state))
+    if (!state->name()->string_view().starts_with(prefix))
+      heads.push_back(state->name()->str());
+    else if (std::optional<Located> source = claim(unclaimed, *state))
       matches.emplace_back(state, *source);
     else
       missing.push_back(state->name()->str());
@@ -69,7 +73,7 @@ void loadWeights(Executor &executor, const fs::path &folder,
          "has {}",
          folder.native(), formatBriefly(missing),
          unused.empty() ? "no tensors" : formatBriefly(unused));
-  if (!missing.empty())
+  if (!missing.empty() || !heads.empty())
     drawFresh();
   for (const auto &[state, source] : matches)
     atPlace(source.file->getPath().native(),
@@ -79,15 +83,21 @@ void loadWeights(Executor &executor, const fs::path &folder,
        folder.native());
   if (!missing.empty())
     note("  Missing, so starting fresh: {}", fmt::join(missing, ", "));
+  if (!heads.empty())
+    note("  Heads, so starting fresh: {}", fmt::join(heads, ", "));
   if (!unused.empty())
     note("  Unused: {}", formatBriefly(unused));
 }
 
-void saveWeights(Executor &executor, const fs::path &folder) {
+void saveWeights(Executor &executor, const fs::path &folder,
+                 std::string_view prefix) {
+  StateList states =
+      selectStates(executor.getProgram(), {schema::Role::Parameter});
+  std::erase_if(states, [&](const schema::State *state) {
+    return !state->name()->string_view().starts_with(prefix);
+  });
   // transformers refuses a file that does not name its framework.
-  saveStates(executor,
-             selectStates(executor.getProgram(), {schema::Role::Parameter}),
-             {{"format", "pt"}}, folder / kWeightsFile);
+  saveStates(executor, states, {{"format", "pt"}}, folder / kWeightsFile);
 }
 
 } // namespace cogway::runtime

@@ -7,17 +7,22 @@
 
 #include <filesystem>
 #include <functional>
+#include <string_view>
 
 namespace cogway::runtime {
 
 /// Loads each parameter from `folder`, under its name or an alias, and reports
 /// what is missing or unused. If some are missing it first calls `drawFresh`,
-/// which must set them all. Fails if every one is missing.
+/// which must set them all. Fails if every one is missing. A parameter whose
+/// name does not start with `prefix` is left fresh.
 void loadWeights(Executor &executor, const std::filesystem::path &folder,
-                 const std::function<void()> &drawFresh);
+                 const std::function<void()> &drawFresh,
+                 std::string_view prefix = "");
 
-/// Writes the parameters to the folder's `model.safetensors`, atomically.
-void saveWeights(Executor &executor, const std::filesystem::path &folder);
+/// Writes the parameters whose names start with `prefix` to the folder's
+/// `model.safetensors`, atomically.
+void saveWeights(Executor &executor, const std::filesystem::path &folder,
+                 std::string_view prefix = "");
 
 } // namespace cogway::runtime
 

@@ -5,8 +5,13 @@ add_executable(cogway-runtime-tests
   Bigram.cpp
   CommandTest.cpp
   DataTest.cpp
+  Encoder.cpp
+  EncoderTrainingTest.cpp
   ExecutorTest.cpp
   ProgramBuilder.cpp
+  RecordsTest.cpp
+  TextDataTest.cpp
+  TokenizerTest.cpp
   TrainingTest.cpp
   WeightsTest.cpp)
 target_link_libraries(cogway-runtime-tests
@@ -15,6 +20,8 @@ target_link_libraries(cogway-runtime-tests
 target_compile_options(cogway-runtime-tests PRIVATE -O0)
 target_compile_definitions(cogway-runtime-tests
   PRIVATE COGWAY_TRAINER="$<TARGET_FILE:cogway-trainer>")
+target_include_directories(cogway-runtime-tests
+  SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 add_dependencies(cogway-runtime-tests cogway-trainer)
 gtest_discover_tests(cogway-runtime-tests
   TEST_PREFIX runtime. DISCOVERY_MODE PRE_TEST)

@@ -60,6 +60,24 @@ TEST_F(CommandLineTest, ReadsOptions) {
   EXPECT_THAT(parse({"train", "--help"}).out, HasSubstr("--warmup-steps"));
 }
 
+TEST_F(CommandLineTest, ReadsExpectedRanges) {
+  EXPECT_EQ(parseRecipe(R"(expect = ["a=0.5:1", "b=:-2"])").status, 0);
+  ASSERT_EQ(options.expectations.size(), 2U);
+  EXPECT_EQ(options.expectations[0].key, "a");
+  EXPECT_EQ(options.expectations[0].low, 0.5);
+  EXPECT_LT(options.expectations[1].low, -1e300);
+  EXPECT_EQ(options.expectations[1].high, -2);
+  expectFailure(parseTrain({"--expect", "a=1"}), "expected KEY=LOW:HIGH");
+  expectFailure(parseTrain({"--expect", "a=2:1"}), "a number from 2");
+}
+
+TEST_F(CommandLineTest, TakesTheEncoderOrAllTheWeights) {
+  EXPECT_EQ(parseTrain({"--init-encoder", "bert"}).status, 0);
+  EXPECT_EQ(options.init, "bert");
+  EXPECT_TRUE(options.initEncoderOnly);
+  expectFailure(parseTrain({"--init-encoder", "a", "--init", "b"}), "excludes");
+}
+
 TEST_F(CommandLineTest, RefusesBadOptions) {
   expectFailure(parseTrain({"--steps", "0"}), "--steps: expected an integer");
   expectFailure(parseTrain({"--steps", "1.5"}), "but got '1.5'");

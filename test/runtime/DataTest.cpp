@@ -18,7 +18,7 @@ protected:
     Dataset dataset(patterns, rules);
     Batch batch;
     for (int64_t index = 0; index < dataset.size(); ++index)
-      dataset.appendTo(batch, index);
+      batch.append(dataset.get(index, Random(0, Random::Use::Examples)));
     return batch;
   }
 
@@ -109,11 +109,13 @@ TEST_F(DataTest, RefusesWhatItCannotRead) {
 }
 
 Batch makeBatch(const std::vector<size_t> &lengths) {
-  const std::array<int32_t, 100> zeros{};
   Batch batch;
-  for (size_t length : lengths)
-    batch.append(std::span(zeros).first(length),
-                 std::span(zeros).first(length));
+  for (size_t length : lengths) {
+    Example example;
+    example.ids.resize(length);
+    example.predictions.resize(length / 2);
+    batch.append(example);
+  }
   return batch;
 }
 
@@ -126,6 +128,13 @@ TEST(BatchTest, MicroBatchesRespectBothBounds) {
   EXPECT_THAT(take(0), ElementsAre(3, 4, 2));
   EXPECT_THAT(take(3), ElementsAre(2, 6, 5));
   EXPECT_THAT(take(5), ElementsAre(1, 4, 4));
+}
+
+TEST(BatchTest, MicroBatchesRespectTheBoundOnPredictions) {
+  Batch batch = makeBatch({1, 4, 2, 2});
+  MicroBatch part = batch.takeMicroBatch(0, {9, 99, 3});
+  EXPECT_EQ(part.examples, 3);
+  EXPECT_EQ(part.predictions, 3);
 }
 
 TEST(BatchTest, RowKeysDependOnlyOnSeedStepExampleAndPosition) {

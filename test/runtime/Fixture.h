@@ -61,6 +61,12 @@ inline std::string readFile(const std::filesystem::path &path) {
   return std::string(MappedFile(path).getContents());
 }
 
+/// The number called `name` in a line of JSON.
+inline double getFigure(const std::string &line, const std::string &name) {
+  std::string key = '"' + name + "\": ";
+  return std::stod(line.substr(line.find(key)).substr(key.size()));
+}
+
 /// Writes a file and the folders above it, and returns its path.
 inline std::string writeFile(const std::string &path,
                              std::string_view contents) {

@@ -22,12 +22,6 @@ namespace {
 
 using testing::DoubleNear;
 
-/// The number called `name` in a line of JSON.
-double getFigure(const std::string &line, const std::string &name) {
-  std::string key = '"' + name + "\": ";
-  return std::stod(line.substr(line.find(key)).substr(key.size()));
-}
-
 std::set<std::string> listFolder(const fs::path &folder) {
   std::set<std::string> names;
   for (const fs::directory_entry &entry : fs::directory_iterator(folder))
@@ -337,7 +331,7 @@ TEST_F(TrainingTest, ProtectsOtherPeoplesFiles) {
   fs::remove("out/checkpoints/step-000000015.safetensors");
   expectFailure(train("out"), "holds a finished model");
 
-  OutputFolder busy("busy", program.getRecipe());
+  OutputFolder busy("busy", {});
   expectFailure(train("busy"), "another run is using busy");
 }
 

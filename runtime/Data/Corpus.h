@@ -1,0 +1,63 @@
+// Raw documents, as examples for the masked tasks.
+
+#ifndef COGWAY_RUNTIME_DATA_CORPUS_H
+#define COGWAY_RUNTIME_DATA_CORPUS_H
+
+#include "runtime/Data/Sentences.h"
+#include "runtime/Data/Source.h"
+
+#include <cstdint>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+namespace cogway::runtime {
+
+/// Whole sentences are packed into passages, which never span two documents.
+/// Each passage is one example in every epoch; only its pairing is drawn anew.
+class Corpus final : public Source {
+public:
+  Corpus(std::shared_ptr<const WordPiece> tokenizer, const DataRules &rules);
+
+  /// A blank line ends the document, unless that has only a heading so far.
+  void addLine(std::string_view line);
+  void endDocument();
+
+  /// Fails if there is too little text to draw a random next sentence from.
+  void checkSize() const;
+
+  int64_t size() const override { return std::ssize(passages); }
+  Example get(int64_t index, Random &random) const override;
+
+private:
+  struct Passage {
+    /// Indices into `sentenceStarts`.
+    Positions sentences;
+    /// The passages of its document.
+    Positions document;
+  };
+
+  void endSentence();
+  Tokens getTokens(Positions sentences) const;
+  Tokens drawUnrelated(int64_t index, size_t wanted, size_t most,
+                       Random &random) const;
+
+  std::shared_ptr<const WordPiece> tokenizer;
+  bool makesPairs;
+  /// Most tokens in a passage.
+  int64_t room;
+  /// The ids of the marks that end a sentence.
+  std::vector<int32_t> fullStops;
+
+  std::vector<int32_t> tokens;
+  /// Where each sentence starts, and then where the last one ends.
+  std::vector<int64_t> sentenceStarts{0};
+  std::vector<Passage> passages;
+  /// The open document's first sentence, and whether it has more than headings.
+  int64_t documentStart = 0;
+  bool hasBody = false;
+};
+
+} // namespace cogway::runtime
+
+#endif // COGWAY_RUNTIME_DATA_CORPUS_H

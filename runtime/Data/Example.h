@@ -1,0 +1,41 @@
+// One example of any task, with no padding.
+
+#ifndef COGWAY_RUNTIME_DATA_EXAMPLE_H
+#define COGWAY_RUNTIME_DATA_EXAMPLE_H
+
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+namespace cogway::runtime {
+
+/// A position that a masked task scores.
+struct Prediction {
+  int32_t position;
+  /// The token that belongs there.
+  int32_t label;
+  float weight = 1;
+
+  auto operator<=>(const Prediction &) const = default;
+};
+
+/// Each task fills only what it uses.
+struct Example {
+  /// At least one.
+  std::vector<int32_t> ids;
+  /// Which sentence each token is in. Empty if all are in the first.
+  std::vector<int32_t> types;
+  /// For `causal-lm`: one for each token, unshifted.
+  std::vector<int32_t> labels;
+  /// In order of position.
+  std::vector<Prediction> predictions;
+  /// Whether its predictions are yet to be drawn, afresh for each epoch.
+  bool needsMasking = false;
+  /// Its class, or its next-sentence label.
+  std::optional<int32_t> label;
+};
+
+} // namespace cogway::runtime
+
+#endif // COGWAY_RUNTIME_DATA_EXAMPLE_H

@@ -1,0 +1,107 @@
+#include "runtime/ABI/Names.h"
+#include "runtime/Data/Intake.h"
+#include "runtime/Data/Source.h"
+#include "runtime/Support/Error.h"
+#include "runtime/Support/Json.h"
+#include "runtime/Support/Text.h"
+
+namespace cogway::runtime {
+namespace {
+
+std::vector<int64_t> getColumn(const JsonObject &row, std::string_view name,
+                               size_t length) {
+  std::vector<int64_t> values = row.getIntegers(name);
+  checkSameLength(name, values.size(), "input_ids", length);
+  return values;
+}
+
+/// A class is given by its number or its name.
+std::string getClass(const JsonObject &row) {
+  return row.isString("label") ? row.getString("label")
+                               : fmt::to_string(row.getInteger("label"));
+}
+
+void addTokenLabels(const std::vector<int64_t> &column, Positions real,
+                    const DataRules &rules, Example &example) {
+  for (int64_t index = real.begin; index < real.end; ++index) {
+    int32_t label = rules.checkTokenLabel(column[index], "labels", index);
+    if (rules.task == Task::CausalLM)
+      example.labels.push_back(label);
+    else if (label != abi::kIgnoredLabel)
+      example.predictions.push_back(
+          {static_cast<int32_t>(index - real.begin), label});
+  }
+  rules.checkPredictionCount(example);
+}
+
+/// Nothing if the row has no tokens.
+std::optional<Example> readTokens(const JsonObject &row, Intake &intake) {
+  const DataRules &rules = intake.getRules();
+  std::vector<int64_t> ids = row.getIntegers("input_ids");
+  bool hasLabels = rules.task != Task::Classify && row.has("labels");
+  std::vector<int64_t> labels =
+      hasLabels ? getColumn(row, "labels", ids.size()) : ids;
+  Positions real{0, std::ssize(ids)};
+  if (row.has("attention_mask"))
+    real = findRealTokens(getColumn(row, "attention_mask", ids.size()),
+                          "attention_mask");
+  if (real.size() == 0)
+    return std::nullopt;
+
+  Example example;
+  example.ids = rules.takeIds(ids, real);
+  if (rules.task != Task::CausalLM && row.has("token_type_ids"))
+    example.types = rules.takeTypes(
+        getColumn(row, "token_type_ids", ids.size()), real, "token_type_ids");
+  if (hasLabels || rules.task == Task::CausalLM) {
+    addTokenLabels(labels, real, rules, example);
+  } else if (isMasked(rules.task)) {
+    intake.requireTokenizer("\"labels\" is missing, and drawing masks");
+    example.needsMasking = true;
+  }
+
+  constexpr const char *kNextSentence = "next_sentence_label";
+  if (rules.task == Task::BertPretrain)
+    example.label =
+        rules.checkExampleLabel(row.getInteger(kNextSentence), kNextSentence);
+  else if (rules.task == Task::Classify)
+    example.label = intake.findClass(getClass(row));
+  return example;
+}
+
+void readText(const JsonObject &row, Intake &intake, ExampleList &examples) {
+  Task task = intake.getRules().task;
+  if (task == Task::CausalLM)
+    fail("\"input_ids\" is missing, and raw \"text\" in JSON Lines is not "
+         "supported yet");
+  std::string pair = row.has("text_pair") ? row.getString("text_pair") : "";
+  if (task == Task::Classify)
+    examples.add(
+        intake.makeLabelled(row.getString("text"), pair, getClass(row)));
+  else
+    intake.addDocument(row.getString("text") + '\n' + pair);
+}
+
+} // namespace
+
+std::unique_ptr<Source> openJsonLines(const MappedFile &file, Intake &intake) {
+  auto examples = std::make_unique<ExampleList>();
+  int64_t emptyRows = 0;
+  forEachLine(file, [&](std::string_view line) {
+    if (trim(line).empty())
+      return;
+    JsonObject row = JsonObject::parse(line);
+    if (!row.has("input_ids") && row.has("text"))
+      readText(row, intake, *examples);
+    else if (std::optional<Example> example = readTokens(row, intake))
+      examples->add(std::move(*example));
+    else
+      ++emptyRows;
+  });
+  if (emptyRows > 0)
+    note("{}: left out {} with no tokens", file.getPath().native(),
+         formatCount(emptyRows, "line"));
+  return examples;
+}
+
+} // namespace cogway::runtime

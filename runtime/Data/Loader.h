@@ -1,0 +1,52 @@
+// Delivers the examples of each step, from data of any format.
+
+#ifndef COGWAY_RUNTIME_DATA_LOADER_H
+#define COGWAY_RUNTIME_DATA_LOADER_H
+
+#include "runtime/Data/Dataset.h"
+#include "runtime/Data/Sampler.h"
+#include "runtime/Records/RecordStream.h"
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+
+namespace cogway::runtime {
+
+/// A step's examples are a pure function of the options and the step. Taking
+/// steps in order is cheapest: for TFRecords, a jump reads up to that step from
+/// the start of its epoch.
+class Loader {
+public:
+  struct Options {
+    Sampler::Options sampling;
+    /// The most TFRecords held at once for shuffling.
+    int64_t shuffleBuffer;
+    /// With the epoch and the example, decides pairing and masks.
+    Random random;
+  };
+
+  /// File order, and the same pairs and masks whatever the run's seed.
+  static Options forEvaluation(int64_t batchSize);
+
+  /// `data` must outlive this. Fails if an epoch would have no batch.
+  Loader(const Dataset &data, const Options &options);
+
+  int64_t getStepsPerEpoch() const { return sampler.getStepsPerEpoch(); }
+
+  /// Passes each example of `step`, which counts from 1, to `consume`.
+  void load(int64_t step, const std::function<void(const Example &)> &consume);
+
+private:
+  void seek(const Sampler::Slice &slice);
+
+  const Dataset &data;
+  Options options;
+  Sampler sampler;
+  std::optional<RecordStream> stream;
+  int64_t streamEpoch = 0;
+};
+
+} // namespace cogway::runtime
+
+#endif // COGWAY_RUNTIME_DATA_LOADER_H

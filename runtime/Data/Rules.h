@@ -1,0 +1,80 @@
+// What a model accepts as an example.
+
+#ifndef COGWAY_RUNTIME_DATA_RULES_H
+#define COGWAY_RUNTIME_DATA_RULES_H
+
+#include "runtime/Data/Example.h"
+#include "runtime/Support/Files.h"
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace cogway::runtime {
+
+enum class Task : uint8_t { CausalLM, MaskedLM, BertPretrain, Classify };
+
+/// Fails if the runtime has no task of that name.
+Task parseTask(std::string_view name);
+
+/// Whether the task scores chosen positions.
+inline bool isMasked(Task task) {
+  return task == Task::MaskedLM || task == Task::BertPretrain;
+}
+/// Whether the task scores each example as a whole.
+inline bool labelsExamples(Task task) {
+  return task == Task::BertPretrain || task == Task::Classify;
+}
+
+/// The positions from `begin` up to `end`.
+struct Positions {
+  int64_t begin;
+  int64_t end;
+
+  int64_t size() const { return end - begin; }
+};
+
+/// What is left once the padding on either side is dropped.
+Positions findRealTokens(std::span<const int64_t> mask, std::string_view name);
+
+/// The checks fail with the cause, and leave naming the place to the caller.
+/// `name` is that of a column, for the message.
+struct DataRules {
+  /// Most tokens in an example.
+  int64_t maxLength;
+  /// Token ids are below this, and their labels below `classCount`.
+  int64_t vocabularySize;
+  int64_t classCount;
+  /// Whether ids come from a tokenizer, so that bytes would be wrong.
+  bool hasTokenizer;
+
+  Task task = Task::CausalLM;
+  int64_t maxPredictions = 0;
+  int64_t tokenTypeCount = 0;
+  /// The names of the classes of `classify`.
+  std::vector<std::string> classes{};
+  /// Parsed only if the data needs it, so any other kind is no obstacle.
+  FileSet tokenizerFiles{};
+
+  /// The `real` part of a column, checked.
+  std::vector<int32_t> takeIds(std::span<const int64_t> column,
+                               Positions real) const;
+  std::vector<int32_t> takeTypes(std::span<const int64_t> column,
+                                 Positions real, std::string_view name) const;
+
+  /// Accepts `kIgnoredLabel` too.
+  int32_t checkTokenLabel(int64_t label, std::string_view name,
+                          int64_t index) const;
+  int32_t checkExampleLabel(int64_t label, std::string_view name) const;
+  void checkPredictionCount(const Example &example) const;
+};
+
+/// Fails unless the column `name` is as long as the column `other`.
+void checkSameLength(std::string_view name, size_t length,
+                     std::string_view other, size_t otherLength);
+
+} // namespace cogway::runtime
+
+#endif // COGWAY_RUNTIME_DATA_RULES_H

@@ -1,0 +1,113 @@
+#include "runtime/Data/Intake.h"
+#include "runtime/Data/Source.h"
+#include "runtime/Support/Error.h"
+#include "runtime/Support/Text.h"
+
+#include <algorithm>
+#include <initializer_list>
+#include <optional>
+
+namespace cogway::runtime {
+namespace {
+
+using Cells = std::vector<std::string_view>;
+
+/// Where the columns are. GLUE's names are understood too.
+struct Header {
+  size_t width;
+  size_t text;
+  std::optional<size_t> pair;
+  std::optional<size_t> label;
+};
+
+std::optional<size_t>
+findColumn(const Cells &cells, std::initializer_list<std::string_view> names) {
+  for (std::string_view name : names)
+    for (size_t index = 0; index < cells.size(); ++index)
+      if (toLower(trim(cells[index])) == name)
+        return index;
+  return std::nullopt;
+}
+
+std::optional<Header> parseHeader(std::string_view line, char separator,
+                                  bool needsLabel) {
+  Cells cells = split(line, separator);
+  std::optional<size_t> text =
+      findColumn(cells, {"text", "sentence", "sentence1"});
+  std::optional<size_t> label = findColumn(cells, {"label"});
+  if (!text || (needsLabel && !label))
+    return std::nullopt;
+  return Header{cells.size(), *text,
+                findColumn(cells, {"text_pair", "sentence2"}), label};
+}
+
+/// Fails if `line` is the header of a table in another dialect.
+void refuseOtherDialects(std::string_view line, bool needsLabel) {
+  std::string unquoted(line);
+  std::erase(unquoted, '"');
+  for (auto [separator, name] :
+       {std::pair(',', "commas"), {';', "semicolons"}, {'|', "bars"}})
+    if (unquoted.find(separator) != std::string::npos &&
+        parseHeader(unquoted, separator, needsLabel))
+      fail("the columns are separated by {}, and CSV is not supported yet. "
+           "Save the table with tabs between its columns, or as JSON Lines",
+           name);
+  if (parseHeader(unquoted, '\t', needsLabel))
+    fail("the header is in quotes, but in TSV a quote is part of the text. "
+         "Save the table without quoting");
+}
+
+Cells splitRow(std::string_view line, const Header &header) {
+  Cells cells = split(line, '\t');
+  while (cells.size() > header.width && trim(cells.back()).empty())
+    cells.pop_back();
+  // Editors drop the tabs at the end of a line, so unused columns may be
+  // absent.
+  if (cells.size() > header.width ||
+      cells.size() <= std::max(header.text, header.label.value_or(0)))
+    fail("the row has {}, but the header has {}. TSV has no quoting, so a text "
+         "cannot hold a tab or a line break",
+         formatCount(std::ssize(cells), "column"), header.width);
+  cells.resize(header.width);
+  return cells;
+}
+
+} // namespace
+
+std::unique_ptr<Source> openTable(const MappedFile &file, Intake &intake) {
+  bool needsLabel = intake.getRules().task == Task::Classify;
+  auto examples = std::make_unique<ExampleList>();
+  std::optional<Header> header;
+  int64_t titleLines = 0;
+  forEachLine(file, [&](std::string_view line) {
+    if (trim(line).empty())
+      return;
+    if (!header) {
+      header = parseHeader(line, '\t', needsLabel);
+      if (!header) {
+        refuseOtherDialects(line, needsLabel);
+        ++titleLines;
+      }
+      return;
+    }
+    Cells cells = splitRow(line, *header);
+    std::string_view pair = header->pair ? cells[*header->pair] : "";
+    if (needsLabel)
+      examples->add(intake.makeLabelled(cells[header->text], pair,
+                                        trim(cells[*header->label])));
+    else
+      intake.addDocument(fmt::format("{}\n{}", cells[header->text], pair));
+  });
+
+  const std::string &path = file.getPath().native();
+  if (!header)
+    fail("{}: there is no header. The first line must name the columns, with "
+         "tabs between them: \"text\"{}",
+         path, needsLabel ? ", \"label\" and, for pairs, \"text_pair\"" : "");
+  if (titleLines > 0)
+    note("{}: left out {} above the header", path,
+         formatCount(titleLines, "line"));
+  return examples;
+}
+
+} // namespace cogway::runtime

@@ -1,0 +1,31 @@
+// How a program and the run options decide the way that data is read.
+
+#ifndef COGWAY_RUNTIME_MODEL_DATASETUP_H
+#define COGWAY_RUNTIME_MODEL_DATASETUP_H
+
+#include "runtime/Command/Options.h"
+#include "runtime/Data/Loader.h"
+#include "runtime/Data/Rules.h"
+#include "runtime/Program/Program.h"
+
+#include <string>
+
+namespace cogway::runtime {
+
+/// What the program accepts, with the tokenizer that was compiled into it.
+DataRules describeData(const Program &program);
+
+/// The same, with the tokenizer of `--tokenizer` instead. If that leaves none,
+/// it takes any in `weightsFolder`.
+DataRules describeData(const Program &program, const RunOptions &options,
+                       const std::string &weightsFolder);
+
+Loader::Options getTrainingOrder(const Program &program,
+                                 const RunOptions &options);
+
+/// The length of the run, if a pass over the data takes `stepsPerPass`.
+int64_t countSteps(const RunOptions &options, int64_t stepsPerPass);
+
+} // namespace cogway::runtime
+
+#endif // COGWAY_RUNTIME_MODEL_DATASETUP_H

@@ -1,0 +1,49 @@
+#include "runtime/Training/Plan.h"
+
+#include "runtime/Model/DataSetup.h"
+#include "runtime/Support/Error.h"
+#include "runtime/Training/Settings.h"
+#include "runtime/Training/Summary.h"
+
+namespace cogway::runtime {
+
+/// The default of transformers, which suits fine-tuning.
+static constexpr double kFineTuningRate = 5e-5;
+/// The default of PyTorch's AdamW, which suits a small model from scratch.
+static constexpr double kFreshRate = 1e-3;
+
+TrainingPlan::TrainingPlan(const Program &program, const RunOptions &options)
+    : data(options.data, describeData(program, options, options.init)),
+      loader(data, getTrainingOrder(program, options)),
+      initialWeights(program.getRecipe(), options.init,
+                     options.initEncoderOnly),
+      stepsPerEpoch(options.stepsPerEpoch.value_or(loader.getStepsPerEpoch())),
+      stepsPerLoop(options.stepsPerLoop),
+      totalSteps(countSteps(options, loader.getStepsPerEpoch())),
+      learningRate{options.learningRate.value_or(initialWeights.areFresh()
+                                                     ? kFreshRate
+                                                     : kFineTuningRate),
+                   options.schedule, options.warmupSteps, totalSteps,
+                   options.endLearningRate} {
+  if (options.endLearningRate != 0 && options.schedule != Schedule::ModelGarden)
+    fail("--end-lr needs --schedule model-garden");
+  // These rules have the class names that the training data gave.
+  if (!options.evalData.empty())
+    evalData.emplace(options.evalData, data.getRules());
+  settings = describeRun(program.getRecipe(), options, learningRate, data,
+                         initialWeights);
+}
+
+bool TrainingPlan::isFulfilledBy(const std::string &summary) const {
+  try {
+    JsonObject figures = JsonObject::parse(summary);
+    return figures.getInteger(Summary::kTotalStepsKey) == totalSteps &&
+           (!evalData ||
+            figures.getString(Summary::kEvalHashKey) == evalData->getHash());
+  } catch (const Error &) {
+    // It lacks the evaluation, or has been edited. Either way, make it anew.
+    return false;
+  }
+}
+
+} // namespace cogway::runtime
