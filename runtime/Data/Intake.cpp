@@ -70,7 +70,8 @@ int32_t Intake::findClass(std::string_view label) {
     return static_cast<int32_t>(found - foundClasses.begin());
   if (foundClasses.size() == rules.classes.size())
     fail("the label '{}' is one too many: the model has {} classes "
-         "(--num-labels), and the data has already named {}",
+         "(--num-labels), and the data has already named {}. Names must match "
+         "exactly",
          label, rules.classes.size(), formatBriefly(foundClasses));
   foundClasses.emplace_back(label);
   return static_cast<int32_t>(foundClasses.size() - 1);

@@ -4,7 +4,7 @@
 #include "runtime/Support/Text.h"
 
 #include <algorithm>
-#include <initializer_list>
+#include <array>
 #include <optional>
 
 namespace cogway::runtime {
@@ -12,7 +12,24 @@ namespace {
 
 using Cells = std::vector<std::string_view>;
 
-/// Where the columns are. GLUE's names are understood too.
+/// What the text and its pair may be called, GLUE's names among them. The first
+/// that matches wins.
+struct TextColumns {
+  std::string_view text;
+  std::string_view pair;
+  bool needsPair = true;
+};
+
+constexpr auto kTextColumns = std::to_array<TextColumns>({
+    {"text", "text_pair", false},
+    {"sentence1", "sentence2"},
+    {"question1", "question2"},
+    {"premise", "hypothesis"},
+    {"question", "sentence"},
+    {"sentence", "text_pair", false},
+});
+
+/// Where the columns are.
 struct Header {
   size_t width;
   size_t text;
@@ -20,29 +37,32 @@ struct Header {
   std::optional<size_t> label;
 };
 
-std::optional<size_t>
-findColumn(const Cells &cells, std::initializer_list<std::string_view> names) {
-  for (std::string_view name : names)
-    for (size_t index = 0; index < cells.size(); ++index)
-      if (toLower(trim(cells[index])) == name)
-        return index;
+std::optional<size_t> findColumn(const Cells &cells, std::string_view name) {
+  for (size_t index = 0; index < cells.size(); ++index)
+    if (toLower(trim(cells[index])) == name)
+      return index;
   return std::nullopt;
 }
 
 std::optional<Header> parseHeader(std::string_view line, char separator,
                                   bool needsLabel) {
   Cells cells = split(line, separator);
-  std::optional<size_t> text =
-      findColumn(cells, {"text", "sentence", "sentence1"});
-  std::optional<size_t> label = findColumn(cells, {"label"});
-  if (!text || (needsLabel && !label))
+  std::optional<size_t> label = findColumn(cells, "label");
+  if (needsLabel && !label)
     return std::nullopt;
-  return Header{cells.size(), *text,
-                findColumn(cells, {"text_pair", "sentence2"}), label};
+  for (const TextColumns &names : kTextColumns) {
+    std::optional<size_t> text = findColumn(cells, names.text);
+    std::optional<size_t> pair = findColumn(cells, names.pair);
+    if (text && (pair || !names.needsPair))
+      return Header{cells.size(), *text, pair, label};
+  }
+  return std::nullopt;
 }
 
 /// Fails if `line` is the header of a table in another dialect.
 void refuseOtherDialects(std::string_view line, bool needsLabel) {
+  if (trim(line).find('\r') != std::string_view::npos)
+    fail("the lines end in a lone CR. Save the table with LF or CRLF");
   std::string unquoted(line);
   std::erase(unquoted, '"');
   for (auto [separator, name] :

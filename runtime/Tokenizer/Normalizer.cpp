@@ -40,7 +40,7 @@ std::vector<std::string_view> splitWords(std::string_view text) {
   std::vector<std::string_view> words;
   bool isInWord = false;
   while (!text.empty()) {
-    const char *start = text.data();
+    const auto *start = text.begin();
     Character c = takeCharacter(text);
     if (isSpace(c)) {
       isInWord = false;
@@ -48,9 +48,9 @@ std::vector<std::string_view> splitWords(std::string_view text) {
     }
     bool continues = !isPunctuation(c);
     if (isInWord && continues)
-      words.back() = {words.back().data(), text.data()};
+      words.back() = {words.back().begin(), text.begin()};
     else
-      words.emplace_back(start, text.data());
+      words.emplace_back(start, text.begin());
     isInWord = continues;
   }
   return words;

@@ -110,6 +110,14 @@ TEST_F(TextDataTest, ReadsTablesAsPeopleSaveThem) {
   EXPECT_EQ(draw(data, 1).label, 0);
 }
 
+TEST_F(TextDataTest, TakesBothTextsOfGluePairs) {
+  useTask("classify");
+  for (std::string header :
+       {"sentence\tquestion", "sentence2\tsentence1", "hypothesis\tpremise"})
+    EXPECT_EQ(spell(draw(open("a.tsv", header + "\tlabel\nb\ta\t0"), 0)),
+              "^a|b|");
+}
+
 TEST_F(TextDataTest, TakesClassesByNumberOrName) {
   useTask("classify");
   rules.classes = {"up", "down"};
@@ -129,6 +137,7 @@ TEST_F(TextDataTest, NamesWhatIsWrongWithATable) {
       {"text,label\na,0", ":1: the columns are separated by commas"},
       {"\"text\";\"label\"", ":1: the columns are separated by semicolons"},
       {"\"text\"\t\"label\"", ":1: the header is in quotes"},
+      {"text\tlabel\ra\t0\r", ":1: the lines end in a lone CR"},
       {"a\t0", ": there is no header"},
       {"\xff\xfet", ": the text is UTF-16"},
       {"text\tlabel\na\tb\t0", ":2: the row has 3 columns"},
