@@ -4,6 +4,7 @@
 #include "runtime/Command/CommandLine.h"
 #include "runtime/Command/Run.h"
 #include "runtime/Support/Files.h"
+#include "runtime/Support/Stopwatch.h"
 #include "runtime/Support/Text.h"
 
 #include <CLI/CLI.hpp>
@@ -94,11 +95,14 @@ int main(int argc, char **argv) {
   bool json = false;
   std::map<const CLI::App *, std::function<int()>> actions;
 
-  for (Command which : {Command::Train, Command::Eval, Command::Generate}) {
+  for (Command which : kCommands) {
     CLI::App &command = addCommand(app, which, run);
     addCompileOptions(command, options);
     actions[&command] = [&, which] {
-      return runCommand(which, compileForCommand(options, which, run), run);
+      Stopwatch stopwatch;
+      Program program = compileForCommand(options, which, run);
+      run.compileSeconds = stopwatch.getSeconds();
+      return runCommand(which, program, run);
     };
   }
 
