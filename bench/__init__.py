@@ -1,1 +1,1 @@
-"""Times Cogway beside PyTorch. `scripts/bench` is the way in."""
+"""Measures Cogway beside PyTorch, for `scripts/bench` and `scripts/accuracy`."""

@@ -4,39 +4,20 @@ import argparse
 import dataclasses
 import importlib.metadata
 import json
-import os
 import platform
 import re
 import sys
-from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from bench.arguments import CORES, positive, some_of
 from bench.measure import Bench
 from bench.process import ProgramError
-from bench.report import format_results
+from bench.report import format_latest, format_results
 from bench.results import Results
 from bench.workloads import PRECISIONS, WORKLOADS
 
 MODES = ("eager", "compile")
-DEFAULT_WORKLOADS = ("gpt-small", "gpt2", "matmul", "compile")
-
-
-def some_of(choices: Sequence[str]) -> Callable[[str], list[str]]:
-    """Parses a comma-separated list, into the order of `choices`."""
-
-    def parse(text: str) -> list[str]:
-        words = text.split(",")
-        if not set(words) <= set(choices):
-            raise argparse.ArgumentTypeError(f"choose from {', '.join(choices)}")
-        return [choice for choice in choices if choice in words]
-
-    return parse
-
-
-def positive(text: str) -> int:
-    if int(text) < 1:
-        raise ValueError(text)
-    return int(text)
+DEFAULT_WORKLOADS = ("gpt-small", "gpt2", "bert-128", "classify", "matmul", "compile")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -46,9 +27,11 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--precisions", type=some_of(PRECISIONS), default=PRECISIONS)
     parser.add_argument("--modes", type=some_of(MODES), default=MODES)
-    cores = len(os.sched_getaffinity(0))
-    parser.add_argument("--threads", type=positive, default=cores)
+    parser.add_argument("--threads", type=positive, default=CORES)
     parser.add_argument("--budget", type=positive, default=30)
+    parser.add_argument("--patience", type=positive, default=60)
+    parser.add_argument("--warmup-steps", type=positive, default=2)
+    parser.add_argument("--steps", type=positive)
     parser.add_argument("--json", action="store_true")
     return parser.parse_intermixed_args()
 
@@ -60,7 +43,14 @@ def name_cpu() -> str:
 
 def main() -> None:
     args = parse_arguments()
-    bench = Bench(args.threads, args.budget, args.modes)
+    bench = Bench(
+        args.threads,
+        args.budget,
+        args.patience,
+        args.modes,
+        args.warmup_steps,
+        args.steps,
+    )
     version = importlib.metadata.version("torch")
     results = Results(
         name_cpu(), bench.threads, version, bench.patience, bench.measure_ceilings()
@@ -74,6 +64,7 @@ def main() -> None:
                 results.compile_seconds[precision] = bench.measure_compile(precision)
             else:
                 results.training.append(bench.measure_training(name, precision))
+                print(format_latest(results), file=sys.stderr)
     if args.json:
         print(json.dumps(dataclasses.asdict(results)))
     else:

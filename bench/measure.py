@@ -1,8 +1,6 @@
 """Takes each measurement, with one process running at a time."""
 
-import ctypes.util
 import json
-import math
 import random
 import signal
 import statistics
@@ -11,21 +9,12 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.process import Finished, ProgramError, run
+from bench.process import BIN, Finished, ProgramError, run, run_cogway, run_pytorch
 from bench.results import ProductRates, Timing, Training
-from bench.workloads import GPT2, PRODUCTS, WARMUP_STEPS, WORKLOADS, Workload
+from bench.workloads import GPT2, PRODUCTS, WORKLOADS, Workload
 
-BIN = Path(__file__).resolve().parents[1] / "build" / "bin"
 # What torch.compile gets for compiling, on top of the time for a step.
 COMPILE_SECONDS = 300
-
-
-def summarise(steps: list[float], process: Finished) -> Timing:
-    # A peer that ran out of budget may have little but its warm-up to show.
-    timed = steps[WARMUP_STEPS:] or steps[-1:]
-    median = statistics.median(timed)
-    startup = max(process.first_step_seconds - median, 0)
-    return Timing(median, len(timed), startup, process.peak_bytes)
 
 
 def write_model(workload: Workload, precision: str, folder: Path) -> list[str]:
@@ -37,33 +26,20 @@ def write_model(workload: Workload, precision: str, folder: Path) -> list[str]:
         f"--precision={precision}",
         f"--batch-size={workload.examples}",
         f"--max-length={workload.length}",
+        *workload.task_options,
     ]
-
-
-def write_data(workload: Workload, folder: Path) -> Path:
-    draw = random.Random(0)
-    path = folder / "data.jsonl"
-    with path.open("w") as file:
-        for _ in range(workload.examples * workload.steps):
-            ids = draw.choices(range(workload.vocabulary), k=workload.length)
-            print(json.dumps({"input_ids": ids}), file=file)
-    return path
-
-
-def run_cogway(folder: Path, *arguments: object) -> Finished:
-    """Runs the compiler with a cache in `folder`."""
-    return run(BIN / "cogway", *arguments, env={"COGWAY_CACHE": str(folder / "cache")})
 
 
 @dataclass(frozen=True)
 class Bench:
     threads: int
     budget: float
+    patience: int
     modes: list[str]
-
-    @property
-    def patience(self) -> int:
-        return math.ceil(2 * self.budget)
+    # These fault memory in, fill caches and create the peer's optimizer state.
+    warmup_steps: int
+    # None leaves it to the workload.
+    timed_steps: int | None
 
     def measure_ceilings(self) -> dict[str, float]:
         probe = run(BIN / "cogway-bench-ceiling", self.threads)
@@ -77,13 +53,19 @@ class Bench:
             return run_cogway(folder, "compile", *model, "-o", folder / "out").seconds
 
     def measure_training(self, name: str, precision: str) -> Training:
-        flops, cogway = self.train_cogway(WORKLOADS[name], precision)
+        workload = WORKLOADS[name]
         peers: dict[str, Timing | None] = {}
-        for mode in self.modes:
-            # Both modes use one library for matrix products, and those are what
-            # can make a step this slow.
-            hopeless = None in peers.values()
-            peers[mode] = None if hopeless else self.train_peer(name, precision, mode)
+        with tempfile.NamedTemporaryFile(suffix=".jsonl") as file:
+            data = Path(file.name)
+            self.write_data(workload, data)
+            flops, cogway = self.train_cogway(workload, data, precision)
+            for mode in self.modes:
+                # Both modes use one library for matrix products, and those are what
+                # can make a step this slow.
+                hopeless = None in peers.values()
+                peers[mode] = (
+                    None if hopeless else self.train_peer(name, data, precision, mode)
+                )
         return Training(name, precision, flops, cogway, peers)
 
     def measure_products(self, precision: str) -> list[ProductRates]:
@@ -104,7 +86,23 @@ class Bench:
             )
         return rates
 
-    def train_cogway(self, workload: Workload, precision: str) -> tuple[int, Timing]:
+    def write_data(self, workload: Workload, path: Path) -> None:
+        draw = random.Random(0)
+        with path.open("w") as file:
+            for steps in self.warmup_steps, self.timed_steps or workload.timed_steps:
+                for length in workload.draw_lengths(draw, steps):
+                    print(json.dumps(workload.draw_example(draw, length)), file=file)
+
+    def summarise(self, steps: list[float], process: Finished) -> Timing:
+        # A peer that ran out of budget may have little but its warm-up to show.
+        timed = steps[self.warmup_steps :] or steps[-1:]
+        median = statistics.median(timed)
+        startup = max(process.first_step_seconds - median, 0)
+        return Timing(median, len(timed), startup, process.peak_bytes)
+
+    def train_cogway(
+        self, workload: Workload, data: Path, precision: str
+    ) -> tuple[int, Timing]:
         """Returns a step's matrix work too."""
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
@@ -114,9 +112,9 @@ class Bench:
             process = run(
                 folder / "trainer",
                 "train",
-                f"--data={write_data(workload, folder)}",
+                f"--data={data}",
                 f"--output={folder / 'run'}",
-                f"--steps={workload.steps}",
+                "--no-shuffle",
                 f"--lr={workload.learning_rate}",
                 f"--weight-decay={workload.weight_decay}",
                 f"--clip-norm={workload.clip_norm}",
@@ -127,29 +125,27 @@ class Bench:
         steps = [json.loads(line) for line in lines]
         if any(step["skipped"] for step in steps):
             sys.exit("error: Cogway skipped a step, so its timings mean nothing")
-        return plan["step_flops"], summarise([s["seconds"] for s in steps], process)
+        seconds = [step["seconds"] for step in steps]
+        return plan["step_flops"], self.summarise(seconds, process)
 
-    def train_peer(self, name: str, precision: str, mode: str) -> Timing | None:
+    def train_peer(
+        self, name: str, data: Path, precision: str, mode: str
+    ) -> Timing | None:
         patience = self.patience + (COMPILE_SECONDS if mode == "compile" else 0)
         try:
             process = self.run_peer(
-                name, precision, f"--mode={mode}", f"--patience={patience}"
+                name,
+                precision,
+                f"--data={data}",
+                f"--mode={mode}",
+                f"--patience={patience}",
             )
         except ProgramError as error:
             if error.status == -signal.SIGALRM:
                 return None
             raise
-        return summarise(json.loads(process.output), process)
+        return self.summarise(json.loads(process.output), process)
 
     def run_peer(self, *arguments: str) -> Finished:
-        # With glibc's allocator, PyTorch faults its large tensors in on every step.
-        tcmalloc = ctypes.util.find_library("tcmalloc_minimal")
-        if not tcmalloc:
-            sys.exit("error: PyTorch needs libtcmalloc_minimal for a fair comparison")
-        with tempfile.TemporaryDirectory() as cache:
-            return run(
-                *(sys.executable, "-m", "bench.peer_torch", *arguments),
-                f"--threads={self.threads}",
-                f"--budget={self.budget}",
-                env={"LD_PRELOAD": tcmalloc, "TORCHINDUCTOR_CACHE_DIR": cache},
-            )
+        limits = f"--threads={self.threads}", f"--budget={self.budget}"
+        return run_pytorch("peer_torch", *arguments, *limits)

@@ -1,7 +1,6 @@
 """The peer: PyTorch as an expert would set it up, in a process of its own.
 
-It trains transformers' model with SDPA attention and fused AdamW, or it times
-matrix products. Either way it prints a JSON list of seconds.
+It times training steps or matrix products. It prints a JSON list of seconds.
 """
 
 import argparse
@@ -10,6 +9,7 @@ import signal
 import statistics
 import sys
 import time
+from pathlib import Path
 
 import torch
 
@@ -19,49 +19,32 @@ ELEMENTS = {"f32": torch.float32, "bf16": torch.bfloat16}
 
 
 def time_steps(
-    workload: Workload, precision: str, mode: str, budget: float, patience: int
+    workload: Workload,
+    data: Path,
+    precision: str,
+    mode: str,
+    budget: float,
+    patience: int,
 ) -> list[float]:
     """SIGALRM ends the process if the first step takes over `patience` seconds."""
-    import transformers
+    # Importing transformers takes seconds, which the products can do without.
+    from bench.torch_training import Trainer, make_model, read_batches
 
-    config = transformers.GPT2Config.from_dict(
-        workload.config, attn_implementation="sdpa"
-    )
-    model = transformers.GPT2LMHeadModel(config).train(workload.dropout > 0)
-    parameters = list(model.parameters())
-    groups: list[dict[str, object]] = [
-        {"params": [p for p in parameters if p.dim() > 1]},
-        {"params": [p for p in parameters if p.dim() == 1], "weight_decay": 0.0},
-    ]
-    optimizer = torch.optim.AdamW(
-        groups,
-        lr=workload.learning_rate,
-        weight_decay=workload.weight_decay,
-        fused=True,
-    )
-
-    # Returning only the loss lets the logits be freed, or never be stored.
-    def compute_loss(tokens: torch.Tensor) -> torch.Tensor:
-        loss: torch.Tensor = model(input_ids=tokens, labels=tokens).loss
-        return loss
-
-    forward = torch.compile(compute_loss) if mode == "compile" else compute_loss
-    shape = (workload.examples, workload.length)
-    batches = [torch.randint(workload.vocabulary, shape) for _ in range(workload.steps)]
+    model = make_model(workload.config).train(workload.dropout > 0)
+    trainer = Trainer(model, precision, workload.learning_rate)
+    if mode == "compile":
+        trainer.compile(dynamic=workload.ragged)
+    batches = read_batches(data, workload.examples)
     seconds = []
     signal.alarm(patience)
-    for tokens in batches:
+    for batch in batches:
         start = time.perf_counter()
-        with torch.autocast("cpu", torch.bfloat16, enabled=precision == "bf16"):
-            loss = forward(tokens)
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(parameters, workload.clip_norm)
-        optimizer.step()
-        optimizer.zero_grad()
+        trainer.step(batch)
         seconds.append(time.perf_counter() - start)
         signal.alarm(0)
-        print(f"step {len(seconds)}/{workload.steps}", file=sys.stderr)
-        if sum(seconds[1:]) > budget:
+        print(f"step {len(seconds)}/{len(batches)}", file=sys.stderr)
+        # Ragged batches differ in cost, so both sides must time them all.
+        if sum(seconds[1:]) > budget and not workload.ragged:
             break
     return seconds
 
@@ -103,6 +86,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workload", choices=[*WORKLOADS, "matmul"])
     parser.add_argument("precision", choices=ELEMENTS)
+    parser.add_argument("--data", type=Path)
     parser.add_argument("--mode", choices=["eager", "compile"], default="eager")
     parser.add_argument("--threads", type=int, required=True)
     parser.add_argument("--budget", type=float, required=True)
@@ -115,7 +99,9 @@ def main() -> None:
         print(json.dumps(time_products(args.precision, args.budget)))
         return
     workload = WORKLOADS[args.workload]
-    steps = time_steps(workload, args.precision, args.mode, args.budget, args.patience)
+    steps = time_steps(
+        workload, args.data, args.precision, args.mode, args.budget, args.patience
+    )
     print(json.dumps(steps))
 
 

@@ -1,11 +1,16 @@
 """Runs a program, and measures it from outside."""
 
+import ctypes.util
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
+
+BIN = Path(__file__).resolve().parents[1] / "build" / "bin"
 
 
 class ProgramError(Exception):
@@ -23,8 +28,13 @@ class Finished:
     first_step_seconds: float
 
 
-def run(*command: object, env: Mapping[str, str] | None = None) -> Finished:
-    """`env` adds to this process's environment. Raises `ProgramError` on failure."""
+def run(
+    *command: object, env: Mapping[str, str] | None = None, echo: bool = False
+) -> Finished:
+    """`env` adds to this process's environment, and `echo` shows the progress.
+
+    Raises `ProgramError` on failure.
+    """
     arguments = [str(word) for word in command]
     log = []
     first_step = None
@@ -43,6 +53,8 @@ def run(*command: object, env: Mapping[str, str] | None = None) -> Finished:
             if first_step is None and line.startswith("step 1/"):
                 first_step = time.perf_counter() - start
             log.append(line)
+            if echo:
+                sys.stderr.write(line)
         # Only wait4 gives the memory of this child alone.
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
@@ -52,3 +64,21 @@ def run(*command: object, env: Mapping[str, str] | None = None) -> Finished:
         output.seek(0)
         peak_bytes = usage.ru_maxrss * 1024
         return Finished(output.read(), seconds, peak_bytes, first_step or seconds)
+
+
+def run_cogway(folder: Path, *arguments: object, echo: bool = False) -> Finished:
+    """Runs the compiler with a cache in `folder`."""
+    env = {"COGWAY_CACHE": str(folder / "cache")}
+    return run(BIN / "cogway", *arguments, env=env, echo=echo)
+
+
+def run_pytorch(module: str, *arguments: object, echo: bool = False) -> Finished:
+    """Runs a module of this package, with tcmalloc and an empty cache."""
+    # With glibc's allocator, PyTorch faults its large tensors in on every step.
+    tcmalloc = ctypes.util.find_library("tcmalloc_minimal")
+    if not tcmalloc:
+        sys.exit("error: PyTorch needs libtcmalloc_minimal for a fair comparison")
+    with tempfile.TemporaryDirectory() as cache:
+        env = {"LD_PRELOAD": tcmalloc, "TORCHINDUCTOR_CACHE_DIR": cache}
+        command = sys.executable, "-m", f"bench.{module}"
+        return run(*command, *arguments, env=env, echo=echo)

@@ -30,15 +30,29 @@ def compare(results: Results, runs: Sequence[Training]) -> Row:
     return format_seconds(ours), sign + format_seconds(theirs), ratio
 
 
+def compare_memory(runs: Sequence[Training]) -> str:
+    """The ratio of the leanest of each side among `runs`."""
+    ours = min(run.cogway.peak_bytes for run in runs)
+    theirs = [t.peak_bytes for run in runs for t in run.pytorch.values() if t]
+    return f"{ours / min(theirs):.2f}x" if theirs else ""
+
+
 def list_comparisons(results: Results) -> Iterator[Row]:
     for name in dict.fromkeys(run.workload for run in results.training):
         runs = [run for run in results.training if run.workload == name]
         for run in runs:
             rate = run.step_flops / run.cogway.step_seconds
             share = f"{rate / results.ceilings[run.precision]:.0%}"
-            yield name, run.precision, *compare(results, [run]), share
+            yield (
+                name,
+                run.precision,
+                *compare(results, [run]),
+                share,
+                compare_memory([run]),
+            )
         if len(runs) > 1:
-            yield name, "each side's best", *compare(results, runs), ""
+            memory = compare_memory(runs)
+            yield name, "each side's best", *compare(results, runs), "", memory
 
 
 def describe(timing: Timing | None) -> Row:
@@ -59,6 +73,14 @@ def list_runs(results: Results) -> Iterator[Row]:
             yield run.workload, run.precision, f"PyTorch {mode}", *describe(timing)
 
 
+def format_latest(results: Results) -> str:
+    """One line on the training run that was measured last."""
+    run = results.training[-1]
+    ours, theirs, ratio = compare(results, [run])
+    memory = compare_memory([run]) or "unknown"
+    return f"  Cogway {ours}, PyTorch {theirs}: speed-up {ratio}, memory {memory}"
+
+
 def list_products(results: Results) -> Iterator[Row]:
     def describe_rate(rate: float | None, precision: str) -> str:
         if not rate:
@@ -76,7 +98,15 @@ def format_results(results: Results) -> str:
         f"{results.cpu}, {results.threads} threads, PyTorch {results.pytorch_version}. "
         f"Ceiling in GFLOP/s: {ceilings}.",
         format_table(
-            ["Workload", "Precision", "Cogway", "PyTorch", "Speed-up", "Of ceiling"],
+            [
+                "Workload",
+                "Precision",
+                "Cogway",
+                "PyTorch",
+                "Speed-up",
+                "Of ceiling",
+                "Memory",
+            ],
             list_comparisons(results),
         ),
         format_table(

@@ -1,37 +1,60 @@
 """What is measured. Cogway and its peer both read these definitions."""
 
+import math
+import random
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from typing import Any
 
 PRECISIONS = ("f32", "bf16")
-# These fault memory in, fill caches and create the peer's optimizer state.
-WARMUP_STEPS = 2
+IGNORED = -100
+# A line of Cogway's JSON Lines.
+Example = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Workload:
-    """Steps of AdamW with clipping, for a GPT-2 on full-length random examples."""
+@dataclass(frozen=True, kw_only=True)
+class Workload(ABC):
+    """Steps of AdamW with clipping, on random examples."""
 
     examples: int
     length: int
-    timed_steps: int
-    vocabulary: int = 50257
-    positions: int = 1024
-    width: int = 768
-    layers: int = 12
-    heads: int = 12
+    vocabulary: int
+    timed_steps: int = 5
     dropout: float = 0.1
 
     learning_rate = 1e-4
     weight_decay = 0.01
     clip_norm = 1.0
+    ragged = False
 
     @property
-    def steps(self) -> int:
-        return WARMUP_STEPS + self.timed_steps
+    @abstractmethod
+    def config(self) -> dict[str, object]:
+        """The model's `config.json`."""
+
+    @property
+    def task_options(self) -> list[str]:
+        return []
+
+    def draw_example(self, draw: random.Random, length: int) -> Example:
+        # Id 0 is BERT's padding.
+        return {"input_ids": draw.choices(range(1, self.vocabulary), k=length)}
+
+    def draw_lengths(self, draw: random.Random, steps: int) -> list[int]:
+        """Those of every example, in the order of training."""
+        return [self.length] * (steps * self.examples)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gpt(Workload):
+    vocabulary: int = 50257
+    positions: int = 1024
+    width: int = 768
+    layers: int = 12
+    heads: int = 12
 
     @property
     def config(self) -> dict[str, object]:
-        """The model's `config.json`."""
         return {
             "architectures": ["GPT2LMHeadModel"],
             "model_type": "gpt2",
@@ -49,8 +72,91 @@ class Workload:
         }
 
 
-GPT2 = Workload(examples=2, length=512, timed_steps=5)
-GPT_SMALL = Workload(
+@dataclass(frozen=True, kw_only=True)
+class Bert(Workload):
+    vocabulary: int = 30522
+    width: int = 768
+    layers: int = 12
+
+    @property
+    def config(self) -> dict[str, object]:
+        return {
+            "model_type": "bert",
+            "vocab_size": self.vocabulary,
+            "max_position_embeddings": 512,
+            "type_vocab_size": 2,
+            "hidden_size": self.width,
+            "intermediate_size": 4 * self.width,
+            "num_hidden_layers": self.layers,
+            "num_attention_heads": self.width // 64,
+            "hidden_dropout_prob": self.dropout,
+            "attention_probs_dropout_prob": self.dropout,
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pretraining(Bert):
+    predictions: int
+
+    @property
+    def config(self) -> dict[str, object]:
+        return super().config | {"architectures": ["BertForPreTraining"]}
+
+    @property
+    def task_options(self) -> list[str]:
+        return ["--task=bert-pretrain", f"--max-predictions={self.predictions}"]
+
+    def draw_example(self, draw: random.Random, length: int) -> Example:
+        labels = [IGNORED] * length
+        for position in draw.sample(range(length), self.predictions):
+            labels[position] = draw.randrange(self.vocabulary)
+        return super().draw_example(draw, length) | {
+            "token_type_ids": [2 * i // length for i in range(length)],
+            "labels": labels,
+            "next_sentence_label": draw.randrange(2),
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Classification(Bert):
+    """Two classes, on examples whose lengths are log-normal."""
+
+    median_length: int
+    # Whether a batch holds examples of about one length, which spares the peer padding.
+    grouped: bool = False
+
+    ragged = True
+
+    @property
+    def config(self) -> dict[str, object]:
+        return super().config | {"architectures": ["BertForSequenceClassification"]}
+
+    @property
+    def task_options(self) -> list[str]:
+        return ["--task=classify", "--num-labels=2"]
+
+    def draw_example(self, draw: random.Random, length: int) -> Example:
+        return super().draw_example(draw, length) | {"label": draw.randrange(2)}
+
+    def draw_lengths(self, draw: random.Random, steps: int) -> list[int]:
+        # A few steps stand for a sorted data set: each is the middle of a stretch.
+        stretch = 51 if self.grouped else 1
+        lengths = [
+            int(draw.lognormvariate(math.log(self.median_length), 0.5))
+            for _ in range(steps * stretch * self.examples)
+        ]
+        if self.grouped:
+            lengths.sort(reverse=True)
+        starts = [(i * stretch + stretch // 2) * self.examples for i in range(steps)]
+        return [
+            min(max(length, 4), self.length)
+            for start in starts
+            for length in lengths[start : start + self.examples]
+        ]
+
+
+GPT2 = Gpt(examples=2, length=512)
+GPT_SMALL = Gpt(
     examples=16,
     length=128,
     timed_steps=50,
@@ -60,11 +166,18 @@ GPT_SMALL = Workload(
     layers=4,
     heads=4,
 )
-WORKLOADS = {
+BERT_128 = Pretraining(examples=12, length=128, predictions=20)
+CLASSIFY = Classification(examples=32, length=128, median_length=24)
+WORKLOADS: dict[str, Workload] = {
     "gpt-small": GPT_SMALL,
     "gpt-small-no-dropout": replace(GPT_SMALL, dropout=0.0),
     "gpt2": GPT2,
     "gpt2-no-dropout": replace(GPT2, dropout=0.0),
+    "bert-128": BERT_128,
+    "bert-128-no-dropout": replace(BERT_128, dropout=0.0),
+    "bert-512": Pretraining(examples=4, length=512, predictions=80),
+    "classify": CLASSIFY,
+    "classify-grouped": replace(CLASSIFY, grouped=True),
 }
 
 
