@@ -78,7 +78,7 @@ std::unique_ptr<schema::ProgramT> Compilation::generateCode(Entries entries) {
       translateToProgram(*source.module, settings.machine);
   workspace.check(success(program != nullptr));
 
-  // The runtime cuts micro-batches by all three, whichever the kernels read.
+  // The runtime cuts micro-batches by all of these, whichever the kernels read.
   for (const train::Symbol &symbol : bounds.getSymbols()) {
     if (std::ranges::count(program->dimensions, symbol.name,
                            &schema::DimensionT::name))
@@ -94,24 +94,35 @@ std::unique_ptr<schema::ProgramT> Compilation::generateCode(Entries entries) {
 std::string Compilation::describeInputs(Entries entries) const {
   const Machine &machine = settings.machine;
   StepOptions step = getStepOptions(settings, bounds);
-  return fmt::format("{}\n{}\n{} {} {} {}\n{} {} {} {} {}", source.hash,
+  return fmt::format("{}\n{}\n{} {} {} {} {} {}\n{} {} {} {} {}", source.hash,
                      fmt::join(entries, ","), fmt::join(step.bounds, ","),
-                     step.precision, step.optimizer, step.accumulate,
-                     options.target, machine.name, machine.llvmCPU,
-                     machine.llvmFeatures, machine.cacheBytes);
+                     step.precision, step.optimizer, step.adamForm,
+                     step.adamEpsilon, step.accumulate, options.target,
+                     machine.name, machine.llvmCPU, machine.llvmFeatures,
+                     machine.cacheBytes);
 }
 
 std::unique_ptr<schema::RecipeT>
 Compilation::makeRecipe(bool withWeights) const {
   auto recipe = std::make_unique<schema::RecipeT>();
-  recipe->task = settings.task;
+  recipe->task = source.limits.task;
   recipe->precision = settings.precision;
   recipe->optimizer = settings.optimizer;
   recipe->batch_size = bounds.batchSize;
   recipe->max_length = bounds.length;
   recipe->vocabulary_size = source.limits.vocabularySize;
   recipe->class_count = source.limits.classCount;
+  recipe->max_predictions = bounds.predictions;
+  recipe->token_type_count = source.limits.tokenTypeCount;
+  recipe->example_classes = source.classes;
+  recipe->encoder_prefix = source.encoderPrefix;
   recipe->model_hash = source.hash;
+  // A run resumes only under the same hash. `optimizer` cannot carry these,
+  // because a training binary compares it with a recipe's as it stands.
+  if (CompileOptions usual; settings.adamForm != usual.adamForm ||
+                            settings.adamEpsilon != usual.adamEpsilon)
+    recipe->model_hash += fmt::format(" with --adam-form {} --adam-epsilon {}",
+                                      settings.adamForm, settings.adamEpsilon);
 
   auto addFile = [&](std::string name, std::string_view contents) {
     auto file = std::make_unique<schema::FileT>();

@@ -3,6 +3,7 @@
 #include "dialects/Train/Ops.h"
 #include "dialects/Train/Signature.h"
 #include "runtime/ABI/Names.h"
+#include "runtime/Data/Rules.h"
 
 #include "llvm/ADT/StringSet.h"
 
@@ -39,20 +40,43 @@ static std::string spell(Type type) {
 
 static bool isStatic(const Dim &dim) { return dim.getStatic().has_value(); }
 
+StringRef inferTask(const Signature &model) {
+  std::vector<Port> inputs = model.getArguments(kInput);
+  auto has = [&](StringRef name) {
+    return std::ranges::count(inputs, name, &Port::name) != 0;
+  };
+  bool labelsExamples = has(abi::input::kExampleLabels);
+  if (has(abi::input::kPredictionLabels))
+    return labelsExamples ? abi::task::kBertPretrain : abi::task::kMaskedLM;
+  return labelsExamples ? abi::task::kClassify : abi::task::kCausalLM;
+}
+
 namespace {
 struct Input {
   StringRef name;
   SmallVector<StringRef, 2> types;
+  /// The tasks that supply it. Empty means all.
+  SmallVector<StringRef, 3> tasks;
 };
 } // namespace
 
-static LogicalResult verifyInput(const Port &port) {
+static LogicalResult verifyInput(const Port &port, StringRef task) {
+  using namespace abi::input;
+  using namespace abi::task;
   static const Input inputs[] = {
-      {abi::input::kInputIds, {"i32[T]", "i32[B, S]"}},
-      {abi::input::kLabels, {"i32[T]", "i32[B, S]"}},
-      {abi::input::kRowKeys, {"i32[T]", "i32[B, S]"}},
-      {abi::input::kSegments, {"segments<B, T, S>"}},
-      {abi::input::kLabelCount, {"f32[]"}},
+      {kInputIds, {"i32[T]", "i32[B, S]"}, {}},
+      {kLabels, {"i32[T]", "i32[B, S]"}, {kCausalLM}},
+      {kTokenTypeIds,
+       {"i32[T]", "i32[B, S]"},
+       {kMaskedLM, kBertPretrain, kClassify}},
+      {kRowKeys, {"i32[T]", "i32[B, S]"}, {}},
+      {kSegments, {"segments<B, T, S>"}, {}},
+      {kPredictionRows, {"i32[P]"}, {kMaskedLM, kBertPretrain}},
+      {kPredictionLabels, {"i32[P]"}, {kMaskedLM, kBertPretrain}},
+      {kPredictionWeights, {"f32[P]"}, {kMaskedLM, kBertPretrain}},
+      {kLabelCount, {"f32[]"}, {kCausalLM, kMaskedLM, kBertPretrain}},
+      {kExampleLabels, {"i32[B]"}, {kBertPretrain, kClassify}},
+      {kExampleCount, {"f32[]"}, {}},
   };
   Value value = port.tensor.get();
   const Input *input = std::ranges::find(inputs, port.name, &Input::name);
@@ -65,6 +89,11 @@ static LogicalResult verifyInput(const Port &port) {
            << "the input '" << port.name << "' must be "
            << llvm::join(input->types, " or ") << ", but is "
            << spell(value.getType());
+  if (!input->tasks.empty() && !llvm::is_contained(input->tasks, task))
+    return emitError(value.getLoc())
+           << "the input '" << port.name << "' is for "
+           << llvm::join(input->tasks, " or ")
+           << ", but the model's labels make its task " << task;
   return success();
 }
 
@@ -81,6 +110,7 @@ static LogicalResult verifyParameter(const Port &port) {
 }
 
 static LogicalResult verifyArguments(const Signature &model) {
+  StringRef task = inferTask(model);
   llvm::StringSet<> names;
   for (auto [index, port] : llvm::enumerate(model.getArguments())) {
     Location location = port.tensor.get().getLoc();
@@ -94,7 +124,8 @@ static LogicalResult verifyArguments(const Signature &model) {
     if (!names.insert(port.name).second)
       return emitError(location)
              << "two arguments are called '" << port.name << "'";
-    if (failed(port.role == kInput ? verifyInput(port) : verifyParameter(port)))
+    if (failed(port.role == kInput ? verifyInput(port, task)
+                                   : verifyParameter(port)))
       return failure();
   }
   if (model.getArguments(kParameter).empty())
@@ -110,24 +141,26 @@ static bool isRowOfLogitsPerExample(Type type) {
 }
 
 static LogicalResult verifyResults(const Signature &model) {
-  using abi::output::kLoss;
-  using abi::output::kNextLogits;
+  using namespace abi::output;
+  static constexpr std::array kNames =
+      std::to_array<StringRef>({kLoss, kLabelLoss, kLabelAccuracy, kExampleLoss,
+                                kExampleAccuracy, kNextLogits});
   auto error = [&] { return emitError(model.getFunction().getLoc()); };
   llvm::StringSet<> names;
   for (auto [index, port] : llvm::enumerate(model.getResults())) {
     Type type = port.tensor.get().getType();
     if (port.attributes.size() != 1 || port.role != kOutput ||
-        (port.name != kLoss && port.name != kNextLogits))
+        !llvm::is_contained(kNames, port.name))
       return error() << "result " << index + 1 << " of @model must be marked {"
-                     << kOutput << " = \"" << kLoss << "\"} or {" << kOutput
-                     << " = \"" << kNextLogits << "\"}";
+                     << kOutput << " = \"name\"}. The names are "
+                     << llvm::join(kNames, ", ");
     if (!names.insert(port.name).second)
       return error() << "two results are called '" << port.name << "'";
-    if (port.name == kLoss ? spell(type) != "f32[]"
-                           : !isRowOfLogitsPerExample(type))
+    bool isScalar = port.name != kNextLogits;
+    if (isScalar ? spell(type) != "f32[]" : !isRowOfLogitsPerExample(type))
       return error() << "the result '" << port.name << "' must be "
-                     << (port.name == kLoss ? "f32[]" : "f32[B, classes]")
-                     << ", but is " << spell(type);
+                     << (isScalar ? "f32[]" : "f32[B, classes]") << ", but is "
+                     << spell(type);
   }
   if (!names.contains(kLoss))
     return error() << "@model needs a result marked {" << kOutput << " = \""
@@ -172,8 +205,10 @@ LogicalResult verifyImported(func::FuncOp model) {
   for (func::CallOp call : model.getOps<func::CallOp>())
     return call.emitError() << "the call of @" << call.getCallee()
                             << " cannot be inlined, because it is recursive";
+  bool masks = isMasked(runtime::parseTask(inferTask(Signature(model))));
   for (const Symbol &symbol : collectSymbols(model)) {
-    if (llvm::is_contained({kExamples, kLongest, kTokens}, symbol.name))
+    if (llvm::is_contained({kExamples, kLongest, kTokens}, symbol.name) ||
+        (masks && symbol.name == kPredictions))
       continue;
     Operation &user = *llvm::find_if(model.front(), [&](Operation &op) {
       return llvm::is_contained(collectSymbols(&op), symbol) ||
@@ -181,7 +216,8 @@ LogicalResult verifyImported(func::FuncOp model) {
     });
     return user.emitError()
            << "nothing sets the size '" << symbol.name << "'. The sizes are "
-           << "B (examples), S (the longest one's tokens) and T (all tokens)";
+           << "B (examples), S (the longest one's tokens), T (all tokens) "
+           << "and, in the masked tasks, P (predictions)";
   }
   return success();
 }

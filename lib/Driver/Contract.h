@@ -3,10 +3,15 @@
 #ifndef COGWAY_LIB_DRIVER_CONTRACT_H
 #define COGWAY_LIB_DRIVER_CONTRACT_H
 
+#include "dialects/Train/Signature.h"
+
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
 
 namespace cogway::driver {
+
+/// The task that the model's labels imply. Without any, it is `causal-lm`.
+llvm::StringRef inferTask(const train::Signature &model);
 
 /// Checks what the import pipeline relies on: there is a `@model`, its ports
 /// are those that the runtime supplies and reads, and functions hold only

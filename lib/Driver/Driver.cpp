@@ -87,6 +87,11 @@ runtime::Program compileForCommand(CompileOptions options, Command command,
     options.batchSize = 1;
     options.maxTokens.reset();
     break;
+  case Command::Tokenize:
+    // It reads only the recipe and the bounds.
+    entries.clear();
+    withWeights = false;
+    break;
   }
   return runtime::Program(compile(options, entries, withWeights));
 }

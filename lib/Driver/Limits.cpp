@@ -2,7 +2,9 @@
 
 #include "dialects/Train/Ops.h"
 #include "dialects/Train/Signature.h"
+#include "lib/Driver/Contract.h"
 #include "runtime/ABI/Names.h"
+#include "runtime/Data/Rules.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -102,6 +104,7 @@ FailureOr<Limits> inferLimits(func::FuncOp model) {
   Tracer tracer = trace(model);
   Signature signature(model);
   Limits limits;
+  limits.task = inferTask(signature);
   limits.length = tracer.length;
   for (const Symbol &symbol : collectSymbols(model))
     if (symbol.name == abi::dimension::kLongest &&
@@ -116,7 +119,9 @@ FailureOr<Limits> inferLimits(func::FuncOp model) {
       below[input.name] = std::clamp<int64_t>(found->second, 1, INT32_MAX);
   }
 
-  std::optional<int64_t> &classes = below[abi::input::kLabels];
+  std::optional<int64_t> classes = below.lookup(
+      limits.task == abi::task::kCausalLM ? abi::input::kLabels
+                                          : abi::input::kPredictionLabels);
   if (Tensor logits = signature.findResult(kOutput, abi::output::kNextLogits)) {
     int64_t width = logits.getShape().back().getBound();
     if (classes.value_or(width) != width)
@@ -127,6 +132,13 @@ FailureOr<Limits> inferLimits(func::FuncOp model) {
   }
   limits.vocabularySize = below[abi::input::kInputIds].value_or(INT32_MAX);
   limits.classCount = classes.value_or(limits.vocabularySize);
+  limits.tokenTypeCount = below[abi::input::kTokenTypeIds].value_or(INT32_MAX);
+  limits.exampleClassCount = below[abi::input::kExampleLabels].value_or(0);
+  if (limits.exampleClassCount == 0 &&
+      labelsExamples(runtime::parseTask(limits.task)))
+    return model.emitError()
+           << "the input '" << abi::input::kExampleLabels
+           << "' indexes no logits, so the number of classes is unknown";
   return limits;
 }
 

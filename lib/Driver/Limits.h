@@ -8,8 +8,12 @@
 namespace cogway::driver {
 
 struct Limits {
-  /// Token ids and labels must be below these.
-  int64_t vocabularySize = 0, classCount = 0;
+  /// The task whose batches have the model's inputs.
+  std::string task;
+  /// Token ids, their labels and their types must be below these.
+  int64_t vocabularySize = 0, classCount = 0, tokenTypeCount = 0;
+  /// The labels of whole examples must be below this, if the task has any.
+  int64_t exampleClassCount = 0;
   /// The longest example for which every position finds its row in a table.
   std::optional<int64_t> length;
   /// The bound that the IR writes on `S`.

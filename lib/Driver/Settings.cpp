@@ -2,6 +2,7 @@
 
 #include "cogway/Transforms/Passes.h"
 #include "runtime/ABI/Names.h"
+#include "runtime/Data/Rules.h"
 #include "runtime/Support/Error.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -33,11 +34,22 @@ static Machine findMachine(const std::string &target) {
 
 Settings::Settings(const CompileOptions &options)
     : machine(findMachine(options.target)),
-      task(choose("--task", options.task, "causal-lm", {"causal-lm"})),
       precision(choose("--precision", options.precision,
                        machine.hasFastBF16 ? "bf16" : "f32", {"f32", "bf16"})),
       optimizer(
-          choose("--optimizer", options.optimizer, "", getOptimizerNames())) {}
+          choose("--optimizer", options.optimizer, "", getOptimizerNames())),
+      adamForm(choose("--adam-form", options.adamForm, "",
+                      {"pytorch", "tensorflow"})),
+      adamEpsilon(options.adamEpsilon) {
+  using namespace abi::task;
+  if (!options.task.empty())
+    choose("--task", options.task, "",
+           {kCausalLM, kMaskedLM, kBertPretrain, kClassify});
+  // The update is in f32, and must not divide by zero.
+  bool isInRange = adamEpsilon >= 1e-30 && adamEpsilon <= 1;
+  if (!isInRange)
+    fail("--adam-epsilon must be from 1e-30 to 1, but is {}", adamEpsilon);
+}
 
 static int64_t chooseLength(const CompileOptions &options,
                             const Limits &limits) {
@@ -70,12 +82,18 @@ Bounds::Bounds(const CompileOptions &options, const Limits &limits)
     fail("a micro-batch of {} examples of {} tokens is over the limit of {} "
          "tokens. Lower --micro-batch-size",
          examples, length, INT32_MAX);
+  if (isMasked(runtime::parseTask(limits.task)))
+    predictions = options.maxPredictions.value_or(length);
 }
 
 std::vector<train::Symbol> Bounds::getSymbols() const {
-  return {{abi::dimension::kExamples, examples},
-          {abi::dimension::kLongest, length},
-          {abi::dimension::kTokens, tokens}};
+  std::vector<train::Symbol> symbols{{abi::dimension::kExamples, examples},
+                                     {abi::dimension::kLongest, length},
+                                     {abi::dimension::kTokens, tokens}};
+  if (predictions > 0)
+    symbols.push_back({abi::dimension::kPredictions,
+                       std::min(tokens, examples * predictions)});
+  return symbols;
 }
 
 StepOptions getStepOptions(const Settings &settings, const Bounds &bounds) {
@@ -84,6 +102,8 @@ StepOptions getStepOptions(const Settings &settings, const Bounds &bounds) {
     options.bounds.push_back(train::Dim(symbol).str());
   options.precision = settings.precision;
   options.optimizer = settings.optimizer;
+  options.adamForm = settings.adamForm;
+  options.adamEpsilon = settings.adamEpsilon;
   options.accumulate = bounds.accumulates();
   return options;
 }

@@ -16,19 +16,22 @@ struct Settings {
   explicit Settings(const CompileOptions &options);
 
   Machine machine;
-  std::string task, precision, optimizer;
+  std::string precision, optimizer, adamForm;
+  double adamEpsilon;
 };
 
 /// How much data an optimizer step and a micro-batch hold.
 struct Bounds {
   Bounds(const CompileOptions &options, const Limits &limits);
 
-  /// `B`, `S` and `T`.
+  /// `B`, `S`, `T` and, for the masked tasks, `P`.
   std::vector<train::Symbol> getSymbols() const;
   /// Whether a batch can need more than one micro-batch.
   bool accumulates() const { return tokens < batchSize * length; }
 
   int64_t batchSize, examples, length, tokens;
+  /// Most predictions in one example, or 0 if the task has none.
+  int64_t predictions = 0;
 };
 
 StepOptions getStepOptions(const Settings &settings, const Bounds &bounds);

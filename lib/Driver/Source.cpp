@@ -5,6 +5,7 @@
 #include "lib/Driver/Contract.h"
 #include "lib/Driver/Folder.h"
 #include "lib/Driver/Nesting.h"
+#include "runtime/ABI/Names.h"
 #include "runtime/Support/Error.h"
 #include "runtime/Support/Files.h"
 #include "runtime/Support/Hash.h"
@@ -53,6 +54,12 @@ static bool couldBeHubName(const fs::path &name) {
          name.extension() != ".mlir";
 }
 
+static fs::path findConfig(const fs::path &folder) {
+  fs::path usual = folder / kConfigFile;
+  fs::path other = folder / models::kTensorFlowConfigFile;
+  return !fs::exists(usual) && fs::exists(other) ? other : usual;
+}
+
 static OwningOpRef<ModuleOp> read(Workspace &workspace,
                                   const CompileOptions &options) {
   fs::path path = options.model;
@@ -66,12 +73,45 @@ static OwningOpRef<ModuleOp> read(Workspace &workspace,
   if (!isFolder && path.extension() == ".mlir")
     return parseFile(workspace, path);
 
+  models::Config config(isFolder ? findConfig(path) : path);
   OwningOpRef<ModuleOp> module = models::buildModel(
-      workspace.getContext(),
-      models::Config(isFolder ? path / kConfigFile : path), options.task);
+      workspace.getContext(), config, options.task, options.classCount);
   if (isFolder && (hasWeights(path) || hasTokenizer(path)))
     setFolder(*module, path);
   return module;
+}
+
+/// A `.mlir` model has settled what these options choose.
+static void checkTask(const CompileOptions &options, const Limits &limits) {
+  if (!options.task.empty() && options.task != limits.task)
+    fail("--task is {}, but the inputs of {} are those of {}", options.task,
+         options.model, limits.task);
+  if (!options.classCount)
+    return;
+  if (limits.task != abi::task::kClassify)
+    fail("--num-labels is for --task classify, but the task is {}",
+         limits.task);
+  if (options.classCount != limits.exampleClassCount)
+    fail("--num-labels is {}, but {} has {} classes", *options.classCount,
+         options.model, limits.exampleClassCount);
+}
+
+static std::vector<std::string> nameClasses(const Source &source,
+                                            const std::string &path) {
+  // In any other task, `id2label` describes a head that has been dropped.
+  bool hasNames =
+      source.limits.task == abi::task::kClassify && !source.config.empty();
+  return models::Config(path + ": " + train::kConfig.str(),
+                        hasNames ? std::string_view(source.config) : "{}")
+      .getClasses(source.limits.exampleClassCount);
+}
+
+static std::string findEncoderPrefix(func::FuncOp model) {
+  std::string prefix = std::string(models::kEncoder) + '.';
+  bool isUsed = llvm::any_of(
+      train::Signature(model).getArguments(train::kParameter),
+      [&](const train::Port &port) { return port.name.starts_with(prefix); });
+  return isUsed ? prefix : "";
 }
 
 Source loadSource(Workspace &workspace, const CompileOptions &options) {
@@ -91,12 +131,15 @@ Source loadSource(Workspace &workspace, const CompileOptions &options) {
   FailureOr<Limits> limits = inferLimits(model);
   workspace.check(limits);
   source.limits = limits.value_or(Limits());
+  checkTask(options, source.limits);
 
   runtime::Hasher hasher;
   hasher.add(print(model));
   source.hash = hasher.getHex();
   source.config = getText(module, train::kConfig);
   source.folder = getText(module, train::kFolder);
+  source.classes = nameClasses(source, options.model);
+  source.encoderPrefix = findEncoderPrefix(model);
   return source;
 }
 

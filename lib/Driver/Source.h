@@ -17,6 +17,10 @@ struct Source {
   /// The values of `train.config` and `train.folder`, or empty.
   std::string config;
   std::filesystem::path folder;
+  /// The name of each class of `example_labels`.
+  std::vector<std::string> classes;
+  /// What the names of the encoder's parameters start with, if there is one.
+  std::string encoderPrefix;
 };
 
 Source loadSource(Workspace &workspace, const CompileOptions &options);

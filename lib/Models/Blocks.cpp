@@ -22,7 +22,7 @@ static Tensor locate(Tensor argument, StringRef name) {
   return argument;
 }
 
-Batch::Batch(Signature &model) {
+Batch::Batch(Signature &model, Task task) {
   Builder &b = model.getBuilder();
   auto input = [&](StringRef name, Type type) {
     return locate(model.argument(kInput, name, type), name);
@@ -30,14 +30,33 @@ Batch::Batch(Signature &model) {
   Dim tokens = Symbol{abi::dimension::kTokens};
   Type perToken = TensorType::get(tokens, b.getI32Type());
   inputIds = input(abi::input::kInputIds, perToken);
-  labels = input(abi::input::kLabels, perToken);
+  if (task == Task::CausalLM)
+    labels = input(abi::input::kLabels, perToken);
+  else
+    tokenTypeIds = input(abi::input::kTokenTypeIds, perToken);
   segments =
       input(abi::input::kSegments,
             SegmentsType::get(b.getContext(), Symbol{abi::dimension::kExamples},
                               tokens, Symbol{abi::dimension::kLongest}));
   rowKeys = input(abi::input::kRowKeys, perToken);
-  labelCount =
-      input(abi::input::kLabelCount, TensorType::get({}, b.getF32Type()));
+
+  Type scalar = TensorType::get({}, b.getF32Type());
+  if (isMasked(task)) {
+    Dim predictions = Symbol{abi::dimension::kPredictions};
+    TensorType perPrediction = TensorType::get(predictions, b.getI32Type());
+    predictionRows = input(abi::input::kPredictionRows, perPrediction);
+    predictionLabels = input(abi::input::kPredictionLabels, perPrediction);
+    predictionWeights = input(abi::input::kPredictionWeights,
+                              perPrediction.with(b.getF32Type()));
+  }
+  if (task != Task::Classify)
+    labelCount = input(abi::input::kLabelCount, scalar);
+  if (labelsExamples(task)) {
+    Dim examples = Symbol{abi::dimension::kExamples};
+    exampleLabels = input(abi::input::kExampleLabels,
+                          TensorType::get(examples, b.getI32Type()));
+    exampleCount = input(abi::input::kExampleCount, scalar);
+  }
 }
 
 /// The type of `x` with another last dimension.
@@ -47,8 +66,7 @@ static TensorType withWidth(Tensor x, const Dim &width) {
   return x.getType().with(shape);
 }
 
-/// `bias` may be null.
-static Tensor project(Tensor x, Tensor weight, Tensor bias, Layout layout) {
+Tensor project(Tensor x, Tensor weight, Tensor bias, Layout layout) {
   bool transposed = layout == Layout::OutIn;
   return build<LinearOp>(x.getBuilder(),
                          withWidth(x, weight.getShape()[transposed ? 0 : 1]), x,
@@ -61,40 +79,45 @@ Scope Scope::operator[](const Twine &child) const {
   return scope;
 }
 
-StringRef Scope::getShortPath() const {
-  auto [first, rest] = StringRef(path).split('.');
-  return first == base && !rest.empty() ? rest : StringRef(path);
+StringRef Scope::shorten(StringRef name) const {
+  auto [first, rest] = name.split('.');
+  return first == base && !rest.empty() ? rest : name;
 }
 
 Builder &Scope::enter() const {
   Builder &b = model->getBuilder();
-  b.setLoc(NameLoc::get(b.getStringAttr(getShortPath())));
+  b.setLoc(NameLoc::get(b.getStringAttr(shorten(path))));
   return b;
 }
 
 Tensor Scope::parameter(StringRef name, ArrayRef<Dim> shape,
                         StringRef distribution, double value,
-                        StringRef tied) const {
+                        StringRef alias) const {
   Builder &b = enter();
   NamedAttrList attributes;
   attributes.set(kInit, b.getDictionaryAttr(b.getNamedAttr(
                             distribution, b.getF64FloatAttr(value))));
   Scope leaf = (*this)[name];
   SmallVector<StringRef> aliases;
-  for (StringRef alias : {leaf.getShortPath(), tied})
-    if (!alias.empty() && alias != leaf.path)
-      aliases.push_back(alias);
+  for (StringRef other : {shorten(leaf.path), alias, shorten(alias)})
+    if (!other.empty() && other != leaf.path && !is_contained(aliases, other))
+      aliases.push_back(other);
   if (!aliases.empty())
     attributes.set(kAliases, b.getStrArrayAttr(aliases));
   return locate(model->argument(kParameter, leaf.path,
                                 TensorType::get(shape, b.getF32Type()),
                                 attributes),
-                leaf.getShortPath());
+                shorten(leaf.path));
 }
 
 Tensor Scope::weight(ArrayRef<Dim> shape, double deviation,
                      StringRef tied) const {
-  return parameter("weight", shape, "normal", deviation, tied);
+  return parameter("weight", shape, truncates ? "truncated_normal" : "normal",
+                   deviation, tied);
+}
+
+Tensor Scope::bias(int64_t width, StringRef tied) const {
+  return parameter("bias", Dim(width), "constant", 0, tied);
 }
 
 Tensor Scope::linear(Tensor x, int64_t width, double deviation,
@@ -103,13 +126,16 @@ Tensor Scope::linear(Tensor x, int64_t width, double deviation,
   if (layout == Layout::OutIn)
     std::ranges::reverse(shape);
   Tensor matrix = weight(shape, deviation);
-  return project(x, matrix, parameter("bias", Dim(width), "constant", 0),
-                 layout);
+  return project(x, matrix, bias(width), layout);
 }
 
 Tensor Scope::layerNorm(Tensor x, double epsilon) const {
-  Tensor scale = parameter("weight", x.getShape().back(), "constant", 1);
-  Tensor shift = parameter("bias", x.getShape().back(), "constant", 0);
+  auto oldName = [&](const char *name) {
+    return path.ends_with(".LayerNorm") ? (*this)[name].path : "";
+  };
+  const Dim &width = x.getShape().back();
+  Tensor scale = parameter("weight", width, "constant", 1, oldName("gamma"));
+  Tensor shift = bias(width.getBound(), oldName("beta"));
   return build<LayerNormOp>(enter(), x.getType(), x, scale, shift,
                             enter().getF64FloatAttr(epsilon));
 }
@@ -145,13 +171,27 @@ Tensor positions(const Batch &batch) {
                             batch.inputIds.getType(), batch.segments);
 }
 
-Tensor dropout(Tensor x, const Batch &batch, double rate) {
+/// Builds an `Op` that takes one of the rows of each example.
+template <typename Op>
+static Tensor pickRows(Tensor x, const Batch &batch) {
+  Shape shape = x.getShape();
+  shape.front() = cast<SegmentsType>(batch.segments.get().getType()).getCount();
+  return build<Op>(x.getBuilder(), x.getType().with(shape), x, batch.segments);
+}
+
+Tensor firstRows(Tensor x, const Batch &batch) {
+  return pickRows<FirstRowsOp>(x, batch);
+}
+
+Tensor dropout(Tensor x, Tensor keys, double rate) {
   if (rate == 0)
     return x;
   Builder &b = x.getBuilder();
-  return build<DropoutOp>(b, x.getType(), x, batch.rowKeys,
-                          b.getF64FloatAttr(rate), /*stream=*/IntegerAttr());
+  return build<DropoutOp>(b, x.getType(), x, keys, b.getF64FloatAttr(rate),
+                          /*stream=*/IntegerAttr());
 }
+
+Tensor tanh(Tensor x) { return apply<TanhOp>(x); }
 
 Tensor layerBoundary(Tensor x) { return apply<LayerBoundaryOp>(x); }
 
@@ -178,23 +218,58 @@ Tensor selfAttention(Tensor query, Tensor key, Tensor value, const Batch &batch,
   return {b, op.getOutput()};
 }
 
+/// Builds an `Op` that gives each row of `logits` a score.
+template <typename Op>
+static Tensor scoreRows(Tensor logits, Tensor labels) {
+  Builder &b = logits.getBuilder();
+  return build<Op>(b, labels.getType().with(b.getF32Type()), logits, labels);
+}
+
 void addCausalOutputs(Signature &model, const Batch &batch, Tensor hidden,
                       Tensor head) {
   Builder &b = model.getBuilder();
   Tensor logits = project(hidden, head, {}, Layout::OutIn);
   Tensor next = build<ShiftLabelsOp>(b, batch.labels.getType(), batch.labels,
                                      batch.segments);
-  Tensor losses = build<CrossEntropyOp>(b, next.getType().with(b.getF32Type()),
-                                        logits, next);
+  Tensor losses = scoreRows<CrossEntropyOp>(logits, next);
   model.addResult(kOutput, abi::output::kLoss,
                   sumAll(losses) / batch.labelCount);
 
-  Shape shape = hidden.getShape();
-  shape.front() = cast<SegmentsType>(batch.segments.get().getType()).getCount();
-  Tensor last = build<LastRowsOp>(b, hidden.getType().with(shape), hidden,
-                                  batch.segments);
+  Tensor last = pickRows<LastRowsOp>(hidden, batch);
   model.addResult(kOutput, abi::output::kNextLogits,
                   project(last, head, {}, Layout::OutIn));
+}
+
+void addEncoderOutputs(Signature &model, const Batch &batch, Tensor tokenLogits,
+                       Tensor exampleLogits) {
+  using namespace abi::output;
+  // `weights` may be null.
+  auto addTerm = [&](Tensor logits, Tensor labels, Tensor weights, Tensor count,
+                     StringRef lossName, StringRef accuracyName) {
+    auto average = [&](Tensor scores) {
+      return sumAll(weights ? scores * weights : scores) / count;
+    };
+    Tensor loss = average(scoreRows<CrossEntropyOp>(logits, labels));
+    // A term on its own is the loss.
+    if (tokenLogits && exampleLogits)
+      model.addResult(kOutput, lossName, loss);
+    model.addResult(kOutput, accuracyName,
+                    average(scoreRows<IsTopOp>(logits, labels)));
+    return loss;
+  };
+
+  Builder &b = model.getBuilder();
+  b.setLoc(NameLoc::get(b.getStringAttr(kLoss)));
+  Tensor loss;
+  if (tokenLogits)
+    loss = addTerm(tokenLogits, batch.predictionLabels, batch.predictionWeights,
+                   batch.labelCount, kLabelLoss, kLabelAccuracy);
+  if (exampleLogits) {
+    Tensor term = addTerm(exampleLogits, batch.exampleLabels, {},
+                          batch.exampleCount, kExampleLoss, kExampleAccuracy);
+    loss = loss ? loss + term : term;
+  }
+  model.addResult(kOutput, kLoss, loss);
 }
 
 } // namespace cogway::models

@@ -1,4 +1,5 @@
 cogway_add_library(CogwayModels
+  Bert.cpp
   Blocks.cpp
   Config.cpp
   GPT2.cpp

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <set>
 
 using cogway::runtime::fail;
 using nlohmann::json;
@@ -31,9 +32,7 @@ static std::string abridge(std::string_view text, size_t length) {
 
 static std::string show(const json &value) { return abridge(value.dump(), 60); }
 
-static json parse(const std::filesystem::path &path) {
-  runtime::MappedFile file(path);
-  std::string_view text = file.getContents();
+static json parse(const std::filesystem::path &path, std::string_view text) {
   try {
     return json::parse(text);
   } catch (const json::parse_error &error) {
@@ -48,8 +47,11 @@ static json parse(const std::filesystem::path &path) {
   }
 }
 
-Config::Config(std::filesystem::path file)
-    : path(std::move(file)), root(std::make_unique<json>(parse(path))) {
+Config::Config(const std::filesystem::path &file)
+    : Config(file, runtime::MappedFile(file).getContents()) {}
+
+Config::Config(std::filesystem::path file, std::string_view text)
+    : path(std::move(file)), root(std::make_unique<json>(parse(path, text))) {
   if (!root->is_object())
     fail("{}: a config must be a JSON object, but this is of type {}",
          path.native(), root->type_name());
@@ -59,6 +61,11 @@ Config::Config(std::filesystem::path file)
 }
 
 Config::~Config() = default;
+
+bool Config::has(std::string_view name) const {
+  auto entry = root->find(name);
+  return entry != root->end() && !entry->is_null();
+}
 
 void Config::reject(std::string_view name, std::string_view cause) const {
   fail("{}: '{}' {}", path.native(), name, cause);
@@ -89,14 +96,27 @@ static T valueOr(const json *value, const T &absent) {
   return value ? value->get<T>() : absent;
 }
 
-int64_t Config::getCount(Names names, int64_t absent, int64_t most) const {
-  auto isValid = [&](const json &value) {
-    return value.is_number_integer() && value.get<double>() >= 1 &&
+static auto isIntegerFrom(int64_t least, int64_t most) {
+  return [=](const json &value) {
+    return value.is_number_integer() &&
+           value.get<double>() >= static_cast<double>(least) &&
            value.get<double>() <= static_cast<double>(most);
   };
-  return valueOr(
-      find(names, fmt::format("an integer from 1 to {}", most), isValid),
-      absent);
+}
+
+int64_t Config::getCount(Names names, int64_t absent, int64_t most) const {
+  return valueOr(find(names, fmt::format("an integer from 1 to {}", most),
+                      isIntegerFrom(1, most)),
+                 absent);
+}
+
+std::optional<int64_t> Config::getIndex(std::string_view name, int64_t absent,
+                                        int64_t size) const {
+  if (root->contains(name) && !has(name))
+    return std::nullopt;
+  return valueOr(find({name}, fmt::format("an integer from 0 to {}", size - 1),
+                      isIntegerFrom(0, size - 1)),
+                 absent);
 }
 
 double Config::getScale(Names names, double absent) const {
@@ -132,10 +152,65 @@ std::vector<std::string> Config::getStrings(Names names) const {
                  std::vector<std::string>());
 }
 
+static bool namesEachClass(const json &value) {
+  if (!value.is_object())
+    return false;
+  std::set<std::string> names;
+  for (size_t index = 0; index < value.size(); ++index)
+    if (auto name = value.find(std::to_string(index));
+        name != value.end() && name->is_string())
+      names.insert(name->get<std::string>());
+  return names.size() == value.size();
+}
+
+const json *Config::findClassNames() const {
+  return find({"id2label"}, "a map from 0, 1, ... to distinct names",
+              namesEachClass);
+}
+
+std::vector<std::string> Config::getClasses(int64_t count) const {
+  const json *names = findClassNames();
+  bool areNamed = names && std::ssize(*names) == count;
+  std::vector<std::string> classes;
+  classes.reserve(count);
+  for (int64_t index = 0; index < count; ++index)
+    classes.push_back(areNamed
+                          ? names->at(std::to_string(index)).get<std::string>()
+                          : fmt::format("LABEL_{}", index));
+  return classes;
+}
+
+int64_t Config::getClassCount(int64_t most) const {
+  const json *names = findClassNames();
+  return getCount({"num_labels"}, names ? std::ssize(*names) : 2, most);
+}
+
 void Config::refuse(std::string_view name) const {
   auto entry = root->find(name);
   if (entry != root->end() && !entry->empty() && *entry != false)
     reject(name, fmt::format("is {}, which is not supported", show(*entry)));
+}
+
+void Config::requireString(std::string_view name, std::string_view only) const {
+  if (std::string value = getString({name}, only); value != only)
+    reject(name, fmt::format("is '{}', but only '{}' is supported",
+                             abridge(value, 60), only));
+}
+
+void Config::set(std::string_view name, json value) {
+  (*root)[std::string(name)] = std::move(value);
+}
+
+void Config::setClasses(const std::vector<std::string> &classes) {
+  json names;
+  json numbers;
+  for (size_t index = 0; index < classes.size(); ++index) {
+    names[std::to_string(index)] = classes[index];
+    numbers[classes[index]] = index;
+  }
+  set("id2label", std::move(names));
+  set("label2id", std::move(numbers));
+  root->erase("num_labels");
 }
 
 std::string Config::exportAs(std::string_view modelType,

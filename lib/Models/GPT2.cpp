@@ -61,7 +61,7 @@ Tensor GPT2::projectToResidual(const Scope &scope, Tensor x,
   x = scope["c_proj"].linear(x, width, deviation / std::sqrt(2 * layers),
                              Layout::InOut);
   scope.enter();
-  return dropout(x, batch, residualDropout);
+  return dropout(x, batch.rowKeys, residualDropout);
 }
 
 Tensor GPT2::attend(const Scope &attn, Tensor x, const Batch &batch,
@@ -88,7 +88,7 @@ Tensor GPT2::feedForward(const Scope &mlp, Tensor x, const Batch &batch) const {
 }
 
 void GPT2::build(train::Signature &model) const {
-  Batch batch(model);
+  Batch batch(model, Task::CausalLM);
   Scope root(model, "transformer");
   Scope body = root["transformer"];
 
@@ -96,7 +96,8 @@ void GPT2::build(train::Signature &model) const {
                                     isTied ? "lm_head.weight" : "");
   Tensor x = gather(words, batch.inputIds); // [T, width]
   Tensor places = body["wpe"].weight({length, width}, deviation);
-  x = dropout(x + gather(places, positions(batch)), batch, embeddingDropout);
+  x = dropout(x + gather(places, positions(batch)), batch.rowKeys,
+              embeddingDropout);
 
   for (int64_t layer = 0; layer < layers; ++layer) {
     Scope h = body["h"][llvm::Twine(layer)];
@@ -115,7 +116,7 @@ void GPT2::build(train::Signature &model) const {
 
 } // namespace
 
-void buildGPT2(train::Signature &model, const Config &config) {
+void buildGPT2(train::Signature &model, const Config &config, const Variant &) {
   GPT2(config).build(model);
 }
 

@@ -18,6 +18,8 @@ static constexpr const char *kExamples = R"(Examples:
   Train a fresh model on the bytes of a text, then sample from it:
     cogway train --model config.json --data book.txt --output run --steps 1000
     cogway generate --model run --prompt 'Once upon a time'
+  Fine-tune BERT on a table with text and label columns:
+    cogway train --model bert/ --task classify --data train.tsv --output run
   See what a run would need, then build it as one file for another machine:
     cogway plan --model gpt2/ --batch-size 32 --micro-batch-size 4
     cogway compile --config recipe.toml --target x86-64-v3 -o trainer
@@ -44,14 +46,27 @@ static void addCompileOptions(CLI::App &command, CompileOptions &options) {
     addSizeOption(command, name, field, help)->group(kGroup);
   };
   addText("--model", "PATH", options.model,
-          "A Hugging Face folder, a config.json alone for fresh weights, or a "
-          ".mlir file")
+          "A Hugging Face folder, a config.json or bert_config.json alone for "
+          "fresh weights, or a .mlir file")
       ->required();
   addText("--task", "NAME", options.task,
-          "causal-lm. By default, that of the config's architectures");
+          "causal-lm, masked-lm, bert-pretrain or classify. By default, that "
+          "of the config's architectures");
+  addSize("--num-labels", options.classCount,
+          "Classes for classify. By default, the config's, or 2");
   addText("--precision", "NAME", options.precision,
           "f32, or bf16 with f32 master weights. By default, the faster");
-  addText("--optimizer", "NAME", options.optimizer, "adamw or sgd");
+  addText("--optimizer", "NAME", options.optimizer, "adamw, lamb or sgd");
+  addText("--adam-form", "NAME", options.adamForm,
+          "pytorch adds epsilon after the bias correction, and tensorflow "
+          "before it");
+  command
+      .add_option("--adam-epsilon", options.adamEpsilon,
+                  "The epsilon of adamw and lamb")
+      ->type_name("NUMBER")
+      ->check(checkNotEmpty)
+      ->capture_default_str()
+      ->group(kGroup);
   addSize("--batch-size", options.batchSize, "Examples per optimizer step");
   addSize("--micro-batch-size", options.microBatchSize,
           "Most examples in one pass; fewer need less memory. By default, the "
@@ -61,6 +76,8 @@ static void addCompileOptions(CLI::App &command, CompileOptions &options) {
   addSize("--max-tokens", options.maxTokens,
           "Most tokens in one pass. By default, a micro-batch of the longest "
           "examples");
+  addSize("--max-predictions", options.maxPredictions,
+          "Most masked tokens in an example. By default, --max-length");
   addText("--target", "CPU", options.target,
           "host, or an LLVM CPU name such as x86-64-v3");
   addText("--dump-ir", "FOLDER", options.dumpIR,

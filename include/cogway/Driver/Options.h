@@ -15,10 +15,14 @@ struct CompileOptions {
   std::string task;
   std::string precision;
   std::string optimizer = "adamw";
+  std::string adamForm = "pytorch";
+  double adamEpsilon = 1e-8;
   int64_t batchSize = 8;
   std::optional<int64_t> microBatchSize;
   std::optional<int64_t> maxLength;
   std::optional<int64_t> maxTokens;
+  std::optional<int64_t> maxPredictions;
+  std::optional<int64_t> classCount;
   std::string target = "host";
   /// A folder that receives the IR after each phase.
   std::string dumpIR;

@@ -5,9 +5,11 @@
 
 #include "cogway/Models/Config.h"
 #include "dialects/Train/Signature.h"
+#include "runtime/Data/Rules.h"
 
 namespace cogway::models {
 
+using runtime::Task;
 using train::Tensor;
 
 // Far above any real model, and low enough that no weight has more elements
@@ -16,24 +18,31 @@ inline constexpr int64_t kMostLayers = 1024;
 inline constexpr int64_t kMostWidth = int64_t{1} << 18;
 inline constexpr int64_t kMostRows = int64_t{1} << 24;
 
-/// The inputs of a model that reads one ragged sequence per example.
+/// The inputs of a model that reads one ragged sequence per example. Those that
+/// the task does not have are null.
 struct Batch {
-  explicit Batch(train::Signature &model);
+  Batch(train::Signature &model, Task task);
 
-  Tensor inputIds, labels, segments, rowKeys, labelCount;
+  Tensor inputIds, tokenTypeIds, labels, segments, rowKeys;
+  Tensor predictionRows, predictionLabels, predictionWeights, labelCount;
+  Tensor exampleLabels, exampleCount;
 };
 
 /// How a linear layer stores its weight.
 enum class Layout : uint8_t { InOut, OutIn };
+
+/// A linear layer whose parameters exist. `bias` may be null.
+Tensor project(Tensor x, Tensor weight, Tensor bias, Layout layout);
 
 /// A place in a model's tree of modules, such as `transformer.h.0.attn`. It
 /// names the parameters and locates the ops that are built there.
 class Scope {
 public:
   /// The root. A weights file may leave out the module called `base`, as one
-  /// saved from a model with no head does.
-  Scope(train::Signature &model, llvm::StringRef base)
-      : model(&model), base(base) {}
+  /// saved from a model with no head does. `truncates` cuts fresh weights off
+  /// at two deviations.
+  Scope(train::Signature &model, llvm::StringRef base, bool truncates = false)
+      : model(&model), base(base), truncates(truncates) {}
 
   Scope operator[](const llvm::Twine &child) const;
 
@@ -43,18 +52,23 @@ public:
   /// A `weight` drawn from a normal distribution. `tied` is its other name.
   Tensor weight(llvm::ArrayRef<train::Dim> shape, double deviation,
                 llvm::StringRef tied = {}) const;
+  /// A `bias` of zeros.
+  Tensor bias(int64_t width, llvm::StringRef tied = {}) const;
   /// A linear layer with a bias and `width` outputs.
   Tensor linear(Tensor x, int64_t width, double deviation, Layout layout) const;
+  /// In a module called `LayerNorm`, a weights file may use TensorFlow's names,
+  /// `gamma` and `beta`.
   Tensor layerNorm(Tensor x, double epsilon) const;
 
 private:
   Tensor parameter(llvm::StringRef name, llvm::ArrayRef<train::Dim> shape,
                    llvm::StringRef distribution, double value,
-                   llvm::StringRef tied = {}) const;
-  llvm::StringRef getShortPath() const;
+                   llvm::StringRef alias) const;
+  llvm::StringRef shorten(llvm::StringRef name) const;
 
   train::Signature *model;
   llvm::StringRef base;
+  bool truncates;
   std::string path;
 };
 
@@ -66,8 +80,11 @@ Activation getActivation(const Config &config, std::string_view key,
 
 /// Each token's position in its example.
 Tensor positions(const Batch &batch);
-/// Builds nothing at rate 0.
-Tensor dropout(Tensor x, const Batch &batch, double rate);
+/// The row of each example's first token.
+Tensor firstRows(Tensor x, const Batch &batch);
+/// `keys` has one for each row. Builds nothing at rate 0.
+Tensor dropout(Tensor x, Tensor keys, double rate);
+Tensor tanh(Tensor x);
 Tensor layerBoundary(Tensor x);
 /// Cuts the last dimension into `count` equal pieces.
 train::Tensors split(Tensor x, int64_t count);
@@ -87,6 +104,11 @@ Tensor selfAttention(Tensor query, Tensor key, Tensor value, const Batch &batch,
 /// and the `[vocabulary, width]` weight of its head.
 void addCausalOutputs(train::Signature &model, const Batch &batch,
                       Tensor hidden, Tensor head);
+
+/// Adds the results of an encoder, given the logits of its predictions and of
+/// its examples. Either may be null.
+void addEncoderOutputs(train::Signature &model, const Batch &batch,
+                       Tensor tokenLogits, Tensor exampleLogits);
 
 } // namespace cogway::models
 

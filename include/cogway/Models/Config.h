@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <initializer_list>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,11 +23,20 @@ public:
   /// The spellings of one key. Those that the file has must agree.
   using Names = std::initializer_list<std::string_view>;
 
-  explicit Config(std::filesystem::path path);
+  explicit Config(const std::filesystem::path &path);
+  /// `path` only names `text` in messages.
+  Config(std::filesystem::path path, std::string_view text);
   ~Config();
+
+  const std::filesystem::path &getPath() const { return path; }
+  /// Whether the key is there, and is not null.
+  bool has(std::string_view name) const;
 
   /// An integer from 1 to `most`.
   int64_t getCount(Names names, int64_t absent, int64_t most) const;
+  /// An integer from 0 to below `size`. Here null means none, not `absent`.
+  std::optional<int64_t> getIndex(std::string_view name, int64_t absent,
+                                  int64_t size) const;
   /// A number from 0 to 1000.
   double getScale(Names names, double absent) const;
   /// A number that is at least 0 and below 1.
@@ -34,11 +44,21 @@ public:
   bool getFlag(Names names, bool absent) const;
   std::string getString(Names names, std::string_view absent) const;
   std::vector<std::string> getStrings(Names names) const;
+  /// The names in `id2label`, if there are `count` of them, and otherwise those
+  /// that transformers gives to classes with no names.
+  std::vector<std::string> getClasses(int64_t count) const;
+  /// How many classes `id2label` or `num_labels` gives, up to `most`.
+  int64_t getClassCount(int64_t most) const;
 
   /// Refuses a feature, unless its key is absent, false or empty.
   void refuse(std::string_view name) const;
+  /// Refuses any other value than `only`, which is also the default.
+  void requireString(std::string_view name, std::string_view only) const;
   /// Fails with "`file`: '`name`' `cause`".
   [[noreturn]] void reject(std::string_view name, std::string_view cause) const;
+
+  void set(std::string_view name, nlohmann::json value);
+  void setClasses(const std::vector<std::string> &classes);
 
   /// The config that describes trained weights. It keeps every other key.
   std::string exportAs(std::string_view modelType,
@@ -49,6 +69,7 @@ private:
   template <typename Predicate>
   const nlohmann::json *find(Names names, std::string_view expected,
                              const Predicate &isValid) const;
+  const nlohmann::json *findClassNames() const;
 
   std::filesystem::path path;
   std::unique_ptr<nlohmann::json> root;

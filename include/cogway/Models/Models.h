@@ -5,18 +5,43 @@
 
 #include "cogway/Models/Config.h"
 #include "dialects/Train/Signature.h"
+#include "runtime/Data/Rules.h"
 
 namespace cogway::models {
 
-/// A module with `@model` and `train.config`. An empty `task` means that of the
-/// config's `architectures`. Throws a `runtime::Error` for a config that is
-/// invalid or unsupported.
+inline constexpr const char *kTensorFlowConfigFile = "bert_config.json";
+
+/// The module that holds all of an encoder's parameters but its heads'.
+inline constexpr const char *kEncoder = "bert";
+
+/// A module with `@model` and `train.config`, which is `config` as this leaves
+/// it. An empty `task` means that of the config's `architectures`, and
+/// `classCount` overrides the config's. Throws a `runtime::Error` for a config
+/// that is invalid or unsupported.
 mlir::OwningOpRef<mlir::ModuleOp> buildModel(mlir::MLIRContext &context,
-                                             const Config &config,
-                                             llvm::StringRef task);
+                                             Config &config,
+                                             llvm::StringRef task,
+                                             std::optional<int64_t> classCount);
+
+/// What decides a model, apart from its config.
+struct Variant {
+  runtime::Task task;
+  /// For `classify`.
+  int64_t classCount = 0;
+  /// Whether fresh weights are cut off at two deviations, as in TensorFlow.
+  bool truncatesWeights = false;
+};
 
 /// Each architecture fills in an empty function.
-void buildGPT2(train::Signature &model, const Config &config);
+void buildBert(train::Signature &model, const Config &config,
+               const Variant &variant);
+void buildGPT2(train::Signature &model, const Config &config,
+               const Variant &variant);
+
+/// Whether `config` is TensorFlow's `bert_config.json`, which names no type.
+bool isTensorFlowBert(const Config &config);
+/// Rewrites such a config as transformers' config of the same model.
+void translateTensorFlowBert(Config &config);
 
 } // namespace cogway::models
 
