@@ -235,19 +235,6 @@ OpFoldResult DropoutOp::fold(FoldAdaptor) {
   return getRate() == 0 ? getInput() : OpFoldResult();
 }
 
-LogicalResult CrossEntropyOp::verify() {
-  return verifyRankAtLeast(*this, "logits", getLogits().getType(), 1);
-}
-
-DimensionRule CrossEntropyOp::getDimensionRule() {
-  Labels rows = DimensionRule::range(0, getType().getRank());
-  return {{DimensionRule::range(0, getType().getRank() + 1), rows}, {rows}};
-}
-
-std::pair<Value, Dim> CrossEntropyOp::getIndexRange() {
-  return {getLabels(), getLogits().getType().getShape().back()};
-}
-
 Tensors CrossEntropyOp::decompose(ArrayRef<Tensor> x) {
   Tensor logits = x[0].f32();
   ArrayRef<Dim> shape = logits.getShape();
@@ -257,6 +244,15 @@ Tensors CrossEntropyOp::decompose(ArrayRef<Tensor> x) {
   Tensor logSum = log(rowSum(exp(logits - top.spread(shape))));
   Tensor loss = logSum + (top - picked);
   return {select(unequal(x[1], abi::kIgnoredLabel), loss, 0)};
+}
+
+Tensors IsTopOp::decompose(ArrayRef<Tensor> x) {
+  Tensor logits = x[0].f32();
+  ArrayRef<Dim> shape = logits.getShape();
+  Tensor classes = iota(logits.getBuilder(), shape, logits.getRank() - 1).f32();
+  Tensor isHighest = equal(logits, rowMax(logits).spread(shape));
+  Tensor first = -rowMax(select(isHighest, -classes, std::numeric_limits<float>::lowest()));
+  return {equal(first, x[1].f32()).f32()};
 }
 
 } // namespace cogway::train

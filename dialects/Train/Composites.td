@@ -107,15 +107,31 @@ def Train_DropoutOp : Train_CompositeOp<"dropout", [RandomOp]> {
   let extraClassDeclaration = "void stopDropping() { setRate(0); }";
 }
 
-def Train_CrossEntropyOp : Train_CompositeOp<"cross_entropy",
-    [FullPrecision, HasIndices]> {
-  let summary = "-log(softmax(logits)[label]) for each row";
-  let description = [{
-    A row whose label is -100 gives 0.
-
-    ```mlir
-    %loss = train.cross_entropy %logits, %labels : (f32[T, 256], i32[T]) -> f32[T]
-    ```
-  }];
+class Train_ScoreOp<string mnemonic> : Train_Op<mnemonic,
+    [FullPrecision, HasRule, HasDecomposition, HasIndices], [{
+  DimensionRule $cppClass::getDimensionRule() {
+    int64_t rank = getType().getRank();
+    DimensionRule::Labels rows = DimensionRule::range(0, rank);
+    return {{DimensionRule::range(0, rank + 1), rows}, {rows}};
+  }
+  std::pair<::mlir::Value, Dim> $cppClass::getIndexRange() {
+    return {getLabels(), getLogits().getType().getShape().back()};
+  }
+  ::mlir::LogicalResult $cppClass::verify() {
+    return verifyRankAtLeast(*this, "logits", getLogits().getType(), 1);
+  }
+}]> {
+  let description = "A row whose label is -100 gives 0.\n\n```mlir\n%y = train." #
+      mnemonic # " %logits, %labels : (f32[T, 256], i32[T]) -> f32[T]\n```";
   let arguments = (ins Train_Floats:$logits, Train_Ints:$labels);
+  let results = (outs Train_Floats:$result);
+  let hasVerifier = 1;
+}
+
+def Train_CrossEntropyOp : Train_ScoreOp<"cross_entropy"> {
+  let summary = "-log(softmax(logits)[label]) for each row";
+}
+
+def Train_IsTopOp : Train_ScoreOp<"is_top"> {
+  let summary = "1 for each row whose first highest logit is at its label, else 0";
 }

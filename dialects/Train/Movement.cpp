@@ -230,7 +230,10 @@ std::pair<Value, Dim> GatherOp::getIndexRange() {
 
 Tensors GatherOp::buildGradient(Builder &b, ArrayRef<Tensor> dy) {
   Tensor zeros = constant(b, getTable().getType().with(b.getF32Type()), 0);
-  return {scatterAdd(zeros, {b, getIndices()}, dy[0].f32())};
+  Tensor indices(b, getIndices()), rows = dy[0].f32();
+  if (std::optional<int64_t> frozen = getFrozenRow())
+    rows = select(unequal(indices.spread(rows.getShape()), *frozen), rows, 0);
+  return {scatterAdd(zeros, indices, rows)};
 }
 
 } // namespace cogway::train

@@ -124,11 +124,13 @@ def Train_GatherOp : Train_MoveOp<"gather", [HasIndices]> {
   let summary = "Picks rows of a table";
   let description = [{
     `result[i..., j...] = table[indices[i...], j...]`. An index out of range is
-    clamped into it.
+    clamped into it. The table's `frozen_row`, if any, gets no gradient from this
+    op, like the padding row of an embedding.
 
     ```mlir
     %y = train.gather %table, %ids : (f32[256, 8], i32[T]) -> f32[T, 8]
     ```
   }];
-  let arguments = (ins Train_Tensor:$table, Train_Ints:$indices);
+  let arguments = (ins Train_Tensor:$table, Train_Ints:$indices,
+                       OptionalAttr<Train_Axis>:$frozen_row);
 }

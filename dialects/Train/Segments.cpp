@@ -78,17 +78,27 @@ Tensors ShiftLabelsOp::decompose(ArrayRef<Tensor> x) {
   return {select(inside, gather(x[0], next), abi::kIgnoredLabel)};
 }
 
-LogicalResult LastRowsOp::verify() {
-  TensorType input = getInput().getType();
-  if (failed(verifyRankAtLeast(*this, "input", input, 1)))
+template <typename Op>
+static LogicalResult verifyRowPerExample(Op op) {
+  TensorType input = op.getInput().getType();
+  if (failed(verifyRankAtLeast(op, "input", input, 1)) ||
+      failed(verifySameElements(op, {input, op.getType()})))
     return failure();
   Shape shape = input.getShape();
-  shape[0] = getSegments().getType().getRows();
-  if (failed(verifyShape(*this, "input", input, shape)))
+  shape[0] = op.getSegments().getType().getRows();
+  if (failed(verifyShape(op, "input", input, shape)))
     return failure();
-  shape[0] = getSegments().getType().getCount();
-  return verifyShape(*this, "result", getType(), shape);
+  shape[0] = op.getSegments().getType().getCount();
+  return verifyShape(op, "result", op.getType(), shape);
 }
+
+LogicalResult FirstRowsOp::verify() { return verifyRowPerExample(*this); }
+
+Tensors FirstRowsOp::decompose(ArrayRef<Tensor> x) {
+  return {gather(x[0], offsets(x[1]).slice(0, 0, getSegmentsType(x[1]).getCount()))};
+}
+
+LogicalResult LastRowsOp::verify() { return verifyRowPerExample(*this); }
 
 Tensors LastRowsOp::decompose(ArrayRef<Tensor> x) {
   Tensor ends = offsets(x[1]).slice(0, 1, getSegmentsType(x[1]).getCount());

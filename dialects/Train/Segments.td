@@ -45,14 +45,13 @@ def Train_ShiftLabelsOp : Train_SegmentsOp<"shift_labels"> {
   let arguments = (ins Train_Ints:$labels, Train_Segments:$segments);
 }
 
-def Train_LastRowsOp : Train_SegmentsOp<"last_rows"> {
-  let summary = "The last row of each example";
-  let description = [{
-    ```mlir
-    %last = train.last_rows %x, %segments
-        : (f32[T, 8], segments<B, T, S>) -> f32[B, 8]
-    ```
-  }];
-  let arguments = (ins Train_Floats:$input, Train_Segments:$segments);
-  let results = (outs Train_Floats:$result);
+class Train_RowPerExampleOp<string which> : Train_SegmentsOp<which # "_rows"> {
+  let summary = "The " # which # " row of each example";
+  let description = "```mlir\n%y = train." # which # "_rows %x, %segments\n"
+                    "    : (f32[T, 8], segments<B, T, S>) -> f32[B, 8]\n```";
+  let arguments = (ins Train_Tensor:$input, Train_Segments:$segments);
+  let results = (outs Train_Tensor:$result);
 }
+
+def Train_FirstRowsOp : Train_RowPerExampleOp<"first">;
+def Train_LastRowsOp : Train_RowPerExampleOp<"last">;

@@ -194,11 +194,11 @@ Tensor concat(ArrayRef<Tensor> pieces, int64_t dim) {
                          unwrap(pieces), dim);
 }
 
-Tensor gather(Tensor table, Tensor indices) {
+Tensor gather(Tensor table, Tensor indices, std::optional<int64_t> frozenRow) {
+ Builder &b = table.getBuilder();
   Shape shape = indices.getShape();
   llvm::append_range(shape, table.getShape().drop_front());
-  return build<GatherOp>(table.getBuilder(), table.getType().with(shape), table,
-                         indices);
+  return build<GatherOp>(b, table.getType().with(shape), table, indices, frozenRow ? b.getI64IntegerAttr(*frozenRow) : nullptr);
 }
 
 Tensor scatterAdd(Tensor table, Tensor indices, Tensor updates) {

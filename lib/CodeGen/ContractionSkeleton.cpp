@@ -17,10 +17,9 @@ using namespace cogway::train;
 namespace cogway::codegen {
 namespace {
 
-int64_t knob(const char *name, int64_t value) {
-  const char *text = getenv(name);
-  return text ? atoll(text) : value;
-}
+/// The most rows that share one packed block of `rhs`. More would not make its
+/// packing noticeably cheaper, and their unfinished sums must stay in cache.
+constexpr int64_t kMostRows = 1026;
 
 /// The size of equal blocks that cover `total`, each a multiple of `unit` and
 /// about `most` or less.
@@ -89,14 +88,14 @@ private:
 
     // A deep block saves trips through `sums`. A wide one packs `lhs` less
     // often.
-    int64_t words = route == Route::InPlace ? knob("KD", 384) : knob("KP", 256);
+    int64_t words = route == Route::InPlace ? 384 : 256;
     int64_t depthUnit = target.getLoopLanes() * tile.pairing;
     blockDepth = divideEvenly(k.getBound(), words * tile.pairing, depthUnit);
     blockWords = blockDepth / tile.pairing;
     int64_t columns =
-        target.getCacheBytes() * knob("L2", 50) / 100 / (4 * blockWords);
+        target.getCacheBytes() / 2 / (4 * blockWords);
     blockColumns = divideEvenly(n.getBound(), columns, tile.columns);
-    mostRows = divideEvenly(m.getBound(), knob("MC", 1026), tile.rows);
+    mostRows = divideEvenly(m.getBound(), kMostRows, tile.rows);
 
     packedRhs = kernel.allocate(blockWords * blockColumns);
     if (route != Route::InPlace)
@@ -108,19 +107,19 @@ private:
   /// One more cache line keeps the strips out of each other's cache sets.
   int64_t getStripStride() const { return blockWords * kStripWidth + 16; }
 
-  /// Each row block packs `rhs` again, so there are only as many as it takes to
-  /// keep every worker busy to the end.
+  /// Each row block packs `rhs` again, so rows are cut only until the workers
+  /// would stand idle for at most a sixteenth of the time, or blocks get thin.
   Lanes chooseHeight(Lanes rows, Lanes others) const {
+    constexpr int64_t kTries = 4;
     Lanes workers = kernel.getWorkers();
-    Lanes blocks = max(ceilDiv(rows, mostRows), 1);
-    Lanes total = blocks * others;
-    Lanes isUneven = unequal(total % workers, 0) & (total < workers * 16);
-    Lanes wanted =
-        select(isUneven, workers, ceilDiv(workers * knob("WG", 1), others));
-    blocks =
-        max(select(isUneven, ceilDiv(blocks, wanted) * wanted, wanted), blocks);
-    return min(max(roundUp(ceilDiv(rows, blocks), tile.rows), 4 * tile.rows),
-               mostRows);
+    Lanes blocks = max(max(ceilDiv(rows, mostRows), workers / others), 1);
+    for (int64_t attempt = 0; attempt < kTries; ++attempt) {
+      Lanes total = blocks * others;
+      Lanes slots = ceilDiv(total, workers) * workers;
+      blocks = select((slots - total) * 16 > slots, blocks + 1, blocks);
+    }
+    Lanes height = roundUp(ceilDiv(rows, blocks), tile.rows);
+    return min(max(height, 4 * tile.rows), mostRows);
   }
 
   /// At most `size` of `dim`, from `start`.
@@ -202,7 +201,7 @@ private:
           product.c = isOneBlock()
                           ? sums
                           : sums + (top * blockColumns + column * tile.rows);
-          if (knob("PE", 1))
+          
             kernel.when(isLast, [&] { prefetchEpilogue(top, column); });
           prefetchOperands(lhs, first, row, column);
           target.multiply(kernel, tile, product);
@@ -223,11 +222,11 @@ private:
     nextLhs.columns = {lhs.columns.start +
                            select(wraps, first.like(blockDepth), 0),
                        kernel.size(blockDepth)};
-    if (knob("PA", 1))
+    
       prefetchShare(kernel, nextLhs,
                     row / tile.rows * across + column / tile.columns,
                     kernel.size(groupRows / tile.rows * across));
-    if (isOneBlock() || !knob("PB", 1))
+    if (isOneBlock())
       return;
     Window nextRhs{op.getRhs(),
                    result.batch,

@@ -40,6 +40,7 @@ void buildImportPipeline(OpPassManager &pm) {
 void buildStepPipeline(OpPassManager &pm, const StepOptions &options) {
   pm.addPass(createBindDimensions({llvm::to_vector(options.bounds)}));
   pm.addPass(createCreateEntries());
+  pm.addNestedPass<func::FuncOp>(createPruneRows());
   // Before autodiff, so that the backward pass follows from the same casts.
   if (options.precision == "bf16")
     pm.addNestedPass<func::FuncOp>(createMixedPrecision());
@@ -48,7 +49,7 @@ void buildStepPipeline(OpPassManager &pm, const StepOptions &options) {
     pm.addPass(createAccumulate());
   OpPassManager &functions = pm.nest<func::FuncOp>();
   functions.addPass(createClip());
-  functions.addPass(createOptimize({options.optimizer}));
+  functions.addPass(createOptimize({options.optimizer, options.adamForm, options.adamEpsilon}));
 }
 
 void buildPlanPipeline(OpPassManager &pm) {

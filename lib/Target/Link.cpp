@@ -74,8 +74,6 @@ Expected<Image> link(ArrayRef<std::string> objects) {
   if (lld::lldMain(pointers, stream, stream, {{lld::Gnu, &lld::elf::link}})
           .retCode)
     return createStringError("cannot link the kernels: " + messages);
-  if (getenv("KEEP"))
-    (void)sys::fs::copy_file(output, getenv("KEEP"));
   return flatten(output);
 }
 

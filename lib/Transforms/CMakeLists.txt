@@ -14,6 +14,7 @@ cogway_add_library(CogwayTransforms
   Optimize.cpp
   Outline.cpp
   PlanMemory.cpp
+  PruneRows.cpp
   Schedule.cpp
   Support.cpp
   LINK CogwayAnalysis CogwayExecDialect)

@@ -60,6 +60,8 @@ static Tensor drawFresh(Tensor like, NamedAttribute init, Tensor seed,
       randomBits(seed, stream, like.getShape()).f32() * (0x1p-31 - 0x1p-55);
   if (init.getName() == "uniform")
     return uniform * scale;
+  if (init.getName() == "truncated_normal")
+    uniform = uniform * std::erf(std::numbers::sqrt2);
   return inverseErf(uniform) * (std::numbers::sqrt2 * scale);
 }
 
@@ -84,7 +86,7 @@ static LogicalResult createInit(ModuleOp module, func::FuncOp model) {
   return success();
 }
 
-/// Copies `model` with just one of its outputs, if it has that one.
+/// Copies `model` for one of its outputs, if it has that one. The other scalars come along with the loss.
 static bool createEntry(ModuleOp module, func::FuncOp model, StringRef name,
                         StringRef output) {
   if (!Signature(model).findResult(kOutput, output))
@@ -94,9 +96,9 @@ static bool createEntry(ModuleOp module, func::FuncOp model, StringRef name,
   module.push_back(entry);
   {
     Signature signature(entry);
-    Tensor kept = signature.findResult(kOutput, output);
-    signature.takeResults(kOutput);
-    signature.addResult(kOutput, output, kept);
+    for (const Port &port : signature.takeResults(kOutput))
+      if (port.name == output || (output == abi::output::kLoss && port.tensor.getRank() == 0))
+        signature.addResult(kOutput, port.name, port.tensor);
   }
   if (name != abi::entry::kStep)
     entry.walk([](RandomOp op) { op.stopDropping(); });

@@ -30,8 +30,9 @@ namespace {
 /// What an optimizer's formula works with.
 class Step {
 public:
-  explicit Step(Signature &signature)
-      : rate(signature.scalarInput(abi::input::kLearningRate)),
+  Step(Signature &signature, const OptimizeOptions &options)
+      : options(options), rate(signature.scalarInput(abi::input::kLearningRate)),
+        weightDecay(signature.scalarInput(abi::input::kWeightDecay)), kept(1 - rate * weightDecay),
         signature(signature) {
     if (Tensor norm = signature.findResult(kOutput, abi::output::kGradNorm))
       isFinite = norm <= std::numeric_limits<float>::max();
@@ -51,36 +52,72 @@ public:
     return next;
   }
 
-  Tensor rate;
+  const OptimizeOptions &options;
+  Tensor rate, weightDecay;
+  /// The share of a weight that decay leaves.
+  Tensor kept;
 
 private:
   Signature &signature;
   Tensor isFinite;
 };
 
-/// From a parameter's name and gradient to the amount to subtract from it.
-using Rule = std::function<Tensor(StringRef, Tensor)>;
+struct Weight {
+  StringRef name;
+  Tensor w, g;
+  bool decays;
+};
+
+/// Gives a weight's next value.
+using Rule = std::function<Tensor(const Weight &)>;
 } // namespace
 
-static Rule sgd(Step &step) {
-  return [&step](StringRef, Tensor g) { return g * step.rate; };
+/// Decoupled weight decay.
+static Tensor decay(const Step &step, const Weight &x) {
+  return x.decays ? x.w * step.kept : x.w;
 }
 
-static Rule adamw(Step &step) {
-  constexpr double kBeta1 = 0.9, kBeta2 = 0.999, kEpsilon = 1e-8;
+/// Adam's corrected first moment over the root of its second.
+static Rule adamDirection(Step &step) {
+  constexpr double kBeta1 = 0.9, kBeta2 = 0.999;
   // The average of ones is 1 - beta^t, without the cancellation.
   Tensor one = step.rate.like(1);
-  Tensor rate = step.rate / step.average("correction1", one, kBeta1);
-  Tensor scale = 1 / sqrt(step.average("correction2", one, kBeta2));
-  return [=, &step](StringRef name, Tensor g) {
-    Tensor m = step.average("moment1/" + name, g, kBeta1);
-    Tensor v = step.average("moment2/" + name, g * g, kBeta2);
-    return m * rate / (sqrt(v) * scale + kEpsilon);
+  Tensor first = step.average("correction1", one, kBeta1);
+  Tensor root = sqrt(step.average("correction2", one, kBeta2));
+  Tensor scale = root / first;
+  Tensor epsilon = (step.options.adamForm == "pytorch" ? root : one) * step.options.adamEpsilon;
+  return [=, &step](const Weight &x) {
+    Tensor m = step.average("moment1/" + x.name, x.g, kBeta1);
+    Tensor v = step.average("moment2/" + x.name, x.g * x.g, kBeta2);
+    return m * scale / (sqrt(v) + epsilon);
   };
 }
 
-static constexpr std::array<std::pair<StringRef, Rule (*)(Step &)>, 2>
-    kOptimizers{{{"adamw", adamw}, {"sgd", sgd}}};
+static Rule sgd(Step &step) {
+  return [&step](const Weight &x) { return decay(step, x) - x.g * step.rate; };
+}
+
+static Rule adamw(Step &step) {
+  return [&step, direction = adamDirection(step)](const Weight &x) {
+    return decay(step, x) - direction(x) * step.rate;
+  };
+}
+
+/// Weights that do not decay skip the trust ratio too.
+static Rule lamb(Step &step) {
+  return [&step, direction = adamDirection(step)](const Weight &x) {
+    Tensor u = direction(x);
+    if (!x.decays)
+      return x.w - u * step.rate;
+    u = u + x.w * step.weightDecay;
+    Tensor wNorm = sqrt(sumAll(x.w * x.w)), uNorm = sqrt(sumAll(u * u));
+    Tensor trust = select(min(wNorm, uNorm) > 0, wNorm / uNorm, 1);
+    return x.w - u * (trust * step.rate);
+  };
+}
+
+static constexpr std::array<std::pair<StringRef, Rule (*)(Step &)>, 3>
+    kOptimizers{{{"adamw", adamw}, {"lamb", lamb}, {"sgd", sgd}}};
 
 std::vector<std::string> getOptimizerNames() {
   auto names = llvm::make_first_range(kOptimizers);
@@ -93,28 +130,28 @@ static bool decays(const Port &parameter) {
 }
 
 static LogicalResult optimize(Signature &signature, ArrayRef<Port> gradients,
-                              StringRef optimizer) {
+                              const OptimizeOptions &options) {
+  StringRef optimizer = options.optimizer;
   Location location = signature.getFunction().getLoc();
   const auto *found = llvm::find_if(
       kOptimizers, [&](const auto &entry) { return entry.first == optimizer; });
   if (found == kOptimizers.end())
     return emitError(location) << "unknown optimizer '" << optimizer << "'";
+  if (options.adamForm != "pytorch" && options.adamForm != "tensorflow")
+    return emitError(location) << "unknown Adam form '" << options.adamForm << "'";
   llvm::StringMap<Port> parameters;
   for (const Port &parameter : signature.getArguments(kParameter))
     parameters.try_emplace(parameter.name, parameter);
 
-  Step step(signature);
+  Step step(signature, options);
   Rule rule = found->second(step);
-  Tensor kept = 1 - step.rate * signature.scalarInput(abi::input::kWeightDecay);
   for (const Port &gradient : gradients) {
     auto parameter = parameters.find(gradient.name);
     if (parameter == parameters.end())
       return emitError(location)
              << "gradient '" << gradient.name << "' names no parameter";
     Tensor w = parameter->second.tensor;
-    Tensor change = rule(gradient.name, gradient.tensor);
-    step.update(gradient.name, w,
-                (decays(parameter->second) ? w * kept : w) - change);
+    step.update(gradient.name, w, rule({gradient.name, w, gradient.tensor, decays(parameter->second)}));
   }
   return success();
 }
@@ -148,7 +185,7 @@ struct OptimizePass : impl::OptimizeBase<OptimizePass> {
   using Base::Base;
   void runOnOperation() override {
     auto rewrite = [&](Signature &signature, ArrayRef<Port> gradients) {
-      return optimize(signature, gradients, optimizer);
+      return optimize(signature, gradients, {optimizer, adamForm, adamEpsilon});
     };
     if (failed(rewriteGradients(getOperation(), rewrite)))
       signalPassFailure();

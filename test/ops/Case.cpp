@@ -161,8 +161,9 @@ void Case::computeExpected() {
           interpret(variant.module, trial.inputs, trial.sizes));
 }
 
-Module Case::chunk(const Variant &variant) const {
+Module Case::restructure(const Variant &variant) const {
   Module module = copyToModule(variant.getFunction());
+  runFunctionPasses(module, "train-prune-rows");
   auto limit = source->getAttrOfType<IntegerAttr>("case.chunk_bytes");
   if (!limit)
     return module;
@@ -175,7 +176,7 @@ Module Case::chunk(const Variant &variant) const {
 }
 
 Module Case::fuse(const Variant &variant) const {
-  Module module = chunk(variant);
+  Module module = restructure(variant);
   runFunctionPasses(module, "train-decompose{skeletons=true},canonicalize,cse,"
                             "train-split-reductions,train-fuse");
   return module;

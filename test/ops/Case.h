@@ -36,8 +36,9 @@ public:
   /// Interprets each variant, unless that has been done.
   void computeExpected();
 
-  /// A copy of the variant, in a loop over chunks if the case asks for one.
-  Module chunk(const Variant &variant) const;
+  /// A copy of the variant with rows pruned, and in a loop over chunks if the
+  /// case asks for one.
+  Module restructure(const Variant &variant) const;
   /// The same, as fused primitives.
   Module fuse(const Variant &variant) const;
 

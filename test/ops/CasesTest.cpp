@@ -95,7 +95,7 @@ void testKernels(const Case &subject, const std::string &name) {
         subject.findVariant(/*hasGradients=*/true, variant.isMixed))
       continue;
     variants.push_back(&variant);
-    modules.push_back(subject.chunk(variant));
+    modules.push_back(subject.restructure(variant));
   }
   auto results = target.run(llvm::map_to_vector(modules, getOnlyFunction),
                             subject.getTrials());

@@ -23,6 +23,9 @@ struct StepOptions {
   std::string optimizer = "adamw";
   /// Whether a batch takes more than one micro-batch.
   bool accumulate = false;
+  /// `pytorch` or `tensorflow`.
+  std::string adamForm = "pytorch";
+  double adamEpsilon = 1e-8;
 };
 
 /// `cogway-step`: from `@model` to the entry points, still as `train`

@@ -29,10 +29,21 @@ def BindDimensions : ModulePass<"train-bind-dimensions"> {
 def CreateEntries : ModulePass<"train-create-entries"> {
   let summary = "Replaces @model with the entry points that derive from it";
   let description = [{
-    `@init` draws fresh parameters, `@step` is the loss, `@eval` is the loss
-    without dropout, and `@decode` is the `next_logits` output, if there is one.
+    `@init` draws fresh parameters, `@step` is the loss with any other scalar
+    outputs, `@eval` is the same without dropout, and `@decode` is the
+    `next_logits` output, if there is one.
   }];
   let dependentDialects = ["::cogway::train::TrainDialect"];
+}
+
+def PruneRows : FunctionPass<"train-prune-rows"> {
+  let summary = "Computes only the rows that are gathered";
+  let description = [{
+    Where nothing but gathers reads a result, they move above its op, as far as
+    dimension rules say that rows map through. Several gathers become one. BERT's
+    last layer, from its attention on, then runs only on the scored tokens and
+    each example's first. Row keys are gathered too, so dropout masks stay.
+  }];
 }
 
 def MixedPrecision : FunctionPass<"train-mixed-precision"> {
@@ -78,7 +89,10 @@ def Optimize : FunctionPass<"train-optimize"> {
     When `grad_norm` is not finite, every update keeps its old value.
   }];
   let options = [
-    Option<"optimizer", "optimizer", "std::string", "\"adamw\"", "adamw or sgd">
+    Option<"optimizer", "optimizer", "std::string", "\"adamw\"", "adamw, lamb or sgd">,
+    Option<"adamForm", "adam-form", "std::string", "\"pytorch\"",
+           "pytorch adds epsilon after the bias correction, tensorflow before it">,
+    Option<"adamEpsilon", "adam-epsilon", "double", "1e-8", "For adamw and lamb">
   ];
 }
 

@@ -137,3 +137,16 @@ func.func @feed_forward(%x: !x, %w: !v, %b: !v, %up: !up {case.range = [-0.3, 0.
   %5 = train.add %x, %4 : !x
   return %5 : !x
 }
+
+// -----
+
+!logits = !train.tensor<f32[T, 19]>
+!labels = !train.tensor<i32[T]>
+!hits = !train.tensor<f32[T]>
+
+// With three values, most rows have ties.
+func.func @is_top(%logits: !logits {case.values = [-1, 0, 2]}, %labels: !labels {case.values = [-100, 0, 1, 2, 18]})
+    -> !hits attributes {case.forward_only} {
+  %0 = train.is_top %logits, %labels : (!logits, !labels) -> !hits
+  return %0 : !hits
+}

@@ -152,3 +152,29 @@ func.func @last_rows(%x: !x, %s: !s {case.lengths = [[1], [7, 1, 17]]}) -> !last
   %0 = train.last_rows %x, %s : (!x, !s) -> !last
   return %0 : !last
 }
+
+func.func @first_rows(%x: !x, %s: !s {case.lengths = [[1], [7, 1, 17]]}) -> !last {
+  %0 = train.first_rows %x, %s : (!x, !s) -> !last
+  return %0 : !last
+}
+
+// -----
+
+!s = !train.segments<B, T, S>
+!x = !train.tensor<f32[T, 17]>
+!v = !train.tensor<f32[17]>
+!w = !train.tensor<f32[17, 17]>
+!keys = !train.tensor<i32[T]>
+!picked = !train.tensor<f32[B, 17]>
+
+// Only two rows of each example are read, and they keep their dropout masks.
+func.func @pruned_rows(%x: !x, %w: !w {case.range = [-0.5, 0.5]}, %v: !v, %keys: !keys,
+                       %s: !s {case.lengths = [[1], [7, 1, 17]]}) -> (!picked, !picked) {
+  %0 = train.linear %x, %w, %v : (!x, !w, !v) -> !x
+  %1 = train.dropout %0, %keys {rate = 0.5} : (!x, !keys) -> !x
+  %2 = train.add %1, %x : !x
+  %3 = train.layer_norm %2, %v, %v {epsilon = 1.0e-5} : (!x, !v, !v) -> !x
+  %first = train.first_rows %3, %s : (!x, !s) -> !picked
+  %last = train.last_rows %3, %s : (!x, !s) -> !picked
+  return %first, %last : !picked, !picked
+}
