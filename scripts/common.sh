@@ -59,7 +59,7 @@ build_project() {
     ccache clang-22 cmake flatbuffers-compiler libcli11-dev libcrcutil-dev
     libflatbuffers-dev libfmt-dev libprotozero-dev libtomlplusplus-dev
     libutf8proc-dev libxxhash-dev libzstd-dev lld-22 ninja-build
-    nlohmann-json3-dev rapidjson-dev zlib1g-dev
+    nlohmann-json3-dev zlib1g-dev
   )
   local options=()
   if [[ -n ${MLIR_DIR-} ]]; then
