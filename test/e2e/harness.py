@@ -3,6 +3,7 @@
 import json
 import random
 import subprocess
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -53,6 +54,25 @@ def refuse(*words, naming, **options):
     assert result.stdout == ""
     for part in naming:
         assert str(part) in result.stderr
+
+
+def interrupt(arguments, folder, after_steps, how):
+    """Returns the exit status of a run that gets the signal `how`."""
+    metrics = folder / "metrics.jsonl"
+    with subprocess.Popen(arguments, stderr=subprocess.DEVNULL) as process:
+        try:
+            while process.poll() is None and (
+                not metrics.exists() or metrics.read_text().count("\n") < after_steps
+            ):
+                time.sleep(0.001)
+            process.send_signal(how)
+            return process.wait(TIMEOUT)
+        finally:
+            process.kill()
+
+
+def plan(**options):
+    return json.loads(succeed(COGWAY, "plan", json=True, **options))
 
 
 @dataclass(frozen=True)

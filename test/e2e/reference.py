@@ -6,6 +6,7 @@ import torch
 import transformers
 from torch.nn.utils.rnn import pad_sequence
 
+import formulas
 from harness import IGNORED
 
 # On models this small, more threads only wait for one another.
@@ -30,30 +31,41 @@ def save_config(folder, **changes):
     return folder / "config.json"
 
 
-def save_model(folder, **changes):
+def save_noisy(folder, kind, config):
     """Adds noise to fresh weights, whose zeros and ones would hide mistakes."""
     torch.manual_seed(0)
-    model = transformers.GPT2LMHeadModel(make_config(**changes))
+    model = kind(config)
     with torch.no_grad():
         for weight in model.parameters():
-            weight += torch.randn_like(weight) * 0.5 / model.config.n_embd**0.5
+            weight += torch.randn_like(weight) * 0.5 / config.hidden_size**0.5
     model.save_pretrained(folder)
     return folder
 
 
-def load_model(folder):
+def save_model(folder, **changes):
+    return save_noisy(folder, transformers.GPT2LMHeadModel, make_config(**changes))
+
+
+def load_model(folder, kind=None):
     """Fails if transformers misses a weight, or has no use for one."""
-    model, report = transformers.AutoModelForCausalLM.from_pretrained(
-        folder, output_loading_info=True
-    )
+    if not kind:
+        [name] = transformers.AutoConfig.from_pretrained(folder).architectures
+        kind = getattr(transformers, name)
+    model, report = kind.from_pretrained(folder, output_loading_info=True)
     assert not any(report.values()), report
     return model
 
 
-def compute_loss(model, examples):
-    def pad(rows, value):
-        return pad_sequence([torch.tensor(row) for row in rows], True, value)
+def load_weights(folder):
+    """What transformers makes of the folder, so that names and layouts count too."""
+    return dict(load_model(folder).named_parameters())
 
+
+def pad(rows, value):
+    return pad_sequence([torch.tensor(row) for row in rows], True, value)
+
+
+def compute_loss(model, examples):
     ids = [example["input_ids"] for example in examples]
     labels = [example.get("labels", example["input_ids"]) for example in examples]
     return model(
@@ -84,6 +96,10 @@ def train(
     warmup_steps=0,
     weight_decay=0.0,
     clip_norm=1.0,
+    adam_form="pytorch",
+    adam_epsilon=1e-8,
+    end_lr=0.0,
+    compute_loss=compute_loss,
 ):
     """Takes the options of `cogway train --no-shuffle`, with the same defaults."""
     model = load_model(folder).train()
@@ -92,15 +108,19 @@ def train(
         {"params": [w for w in weights if w.dim() > 1], "weight_decay": weight_decay},
         {"params": [w for w in weights if w.dim() == 1], "weight_decay": 0.0},
     ]
-    optimizer = {"adamw": torch.optim.AdamW, "sgd": torch.optim.SGD}[optimizer](
-        groups, lr=lr
-    )
-    schedule = transformers.get_scheduler(
-        "constant_with_warmup" if schedule == "constant" else schedule,
-        optimizer,
-        warmup_steps,
-        steps,
-    )
+    if optimizer == "sgd":
+        optimizer = torch.optim.SGD(groups, lr)
+    elif optimizer == "lamb":
+        optimizer = formulas.Lamb(groups, lr, adam_epsilon)
+    elif adam_form == "tensorflow":
+        optimizer = formulas.TensorFlowAdamW(groups, lr, adam_epsilon)
+    else:
+        optimizer = torch.optim.AdamW(groups, lr, eps=adam_epsilon)
+    if schedule == "model-garden":
+        schedule = formulas.model_garden(optimizer, warmup_steps, steps, end_lr / lr)
+    else:
+        name = "constant_with_warmup" if schedule == "constant" else schedule
+        schedule = transformers.get_scheduler(name, optimizer, warmup_steps, steps)
     batches = [
         examples[i : i + batch_size] for i in range(0, len(examples), batch_size)
     ]
@@ -127,6 +147,7 @@ def flatten(weights, pooled):
     flat = {
         name: (w.view(3, -1)[::2] if name.endswith("c_attn.bias") else w).flatten()
         for name, w in sorted(weights.items())
+        if not name.endswith("key.bias")
     }
     if pooled:
         flat = {"all": torch.cat(list(flat.values()))}

@@ -1,23 +1,14 @@
 """From the same weights and ragged batches, Cogway follows transformers."""
 
 import json
-import math
 
 import pytest
 import torch
 
 import reference
-from harness import (
-    COGWAY,
-    draw_examples,
-    draw_lengths,
-    read_weights,
-    succeed,
-    train,
-    write_examples,
-)
+from contest import SGD, Contest
+from harness import COGWAY, draw_examples, draw_lengths, succeed, train
 
-STEPS = 10
 SHAPES = {
     "tiny": {},
     "wide-heads": {"n_embd": 134, "n_head": 2, "n_positions": 150, "vocab_size": 1031},
@@ -36,70 +27,40 @@ RECIPES = {
     "no-clipping": {"clip_norm": 0},
     "cosine-with-decay": {"schedule": "cosine", "warmup_steps": 3, "weight_decay": 0.5},
     "constant": {"schedule": "constant", "warmup_steps": 2},
-    # Adam hides a gradient's scale, and SGD shows it.
-    "sgd": {"optimizer": "sgd", "lr": 0.05, "clip_norm": 0, "weight_decay": 0.1},
+    "sgd": SGD,
     "sgd-clipped": {"optimizer": "sgd", "lr": 0.5, "clip_norm": 0.1},
     "sgd-under-the-limit": {"optimizer": "sgd", "lr": 0.05, "clip_norm": 1000},
     "one-example-batches": {"batch_size": 1},
 }
 
 
-class Contest:
-    """One model and its data, for both sides to train."""
-
-    def __init__(self, folder, config=None, examples=None, **options):
-        self.folder = folder
-        self.model = reference.save_model(folder / "model", **config or {})
-        self.start = read_weights(self.model)
-        self.options = {"batch_size": 4, "steps": STEPS, "lr": 1e-3} | options
-        sizes = reference.TINY | (config or {})
-        # The run passes through an epoch's short last batch, and into the next epoch.
-        lengths = draw_lengths(22, sizes["n_positions"])
-        if self.options["batch_size"] == 1:
-            # The reference's loss is NaN for a batch with nothing to score.
-            lengths = [max(length, 5) for length in lengths]
-        self.examples = examples or draw_examples(lengths, sizes["vocab_size"])
-
-    def train_cogway(self, precision, **more):
-        return train(
-            self.folder / precision,
-            model=self.model,
-            data=write_examples(self.folder / "data.jsonl", self.examples),
-            precision=precision,
-            no_shuffle=True,
-            **self.options | more,
-        )
-
-    def train_reference(self, precision):
-        return reference.train(
-            self.model, self.examples, precision=precision, **self.options
-        )
-
-    def check_f32(self, **more):
-        run, expected = self.train_cogway("f32", **more), self.train_reference("f32")
-        assert run.figures("loss") == pytest.approx(expected.losses, rel=1e-4)
-        assert run.figures("grad_norm") == pytest.approx(expected.grad_norms, rel=1e-3)
-        assert run.figures("learning_rate") == pytest.approx(expected.learning_rates)
-        # What transformers makes of the folder, so that names and layouts count too.
-        weights = dict(reference.load_model(run.folder).named_parameters())
-        reference.assert_same_updates(self.start, weights, expected.weights, STEPS)
+def make_contest(folder, config=None, examples=None, **options):
+    model = reference.save_model(folder / "model", **config or {})
+    sizes = reference.TINY | (config or {})
+    # The run passes through an epoch's short last batch, and into the next epoch.
+    lengths = draw_lengths(22, sizes["n_positions"])
+    if options.get("batch_size") == 1:
+        # The reference's loss is NaN for a batch with nothing to score.
+        lengths = [max(length, 5) for length in lengths]
+    examples = examples or draw_examples(lengths, sizes["vocab_size"])
+    return Contest(folder, model, examples, reference.compute_loss, {}, options)
 
 
 @pytest.mark.parametrize("name", SHAPES | VARIANTS)
 def test_f32_model(tmp_path, name):
-    Contest(tmp_path, (SHAPES | VARIANTS)[name]).check_f32()
+    make_contest(tmp_path, (SHAPES | VARIANTS)[name]).check_f32()
 
 
 @pytest.mark.parametrize("name", RECIPES)
 def test_f32_recipe(tmp_path, name):
-    Contest(tmp_path, **RECIPES[name]).check_f32()
+    make_contest(tmp_path, **RECIPES[name]).check_f32()
 
 
 @pytest.mark.parametrize(
     "bound", [{"micro_batch_size": 3}, {"max_tokens": 50}], ids=str
 )
 def test_f32_in_micro_batches(tmp_path, bound):
-    Contest(tmp_path, **RECIPES["sgd-clipped"]).check_f32(**bound)
+    make_contest(tmp_path, **RECIPES["sgd-clipped"]).check_f32(**bound)
 
 
 @pytest.mark.parametrize(
@@ -108,38 +69,24 @@ def test_f32_in_micro_batches(tmp_path, bound):
         ([1, 3, 1, 1, 1, 1, 1, 4], {}),
         # With one key to see, the query and key gradients are zero in theory. Adam
         # would scale up their rounding noise.
-        ([1, 2, 1, 1, 3, 1, 1, 1], RECIPES["sgd"]),
+        ([1, 2, 1, 1, 3, 1, 1, 1], SGD),
     ],
     ids=["adamw", "sgd"],
 )
 def test_f32_with_mostly_one_token_examples(tmp_path, lengths, options):
-    Contest(tmp_path, examples=draw_examples(lengths, 67), **options).check_f32()
+    make_contest(tmp_path, examples=draw_examples(lengths, 67), **options).check_f32()
 
 
 def test_f32_with_logits_too_large_for_one_chunk(tmp_path):
     config = {"vocab_size": 50257, "n_positions": 200, "n_embd": 12, "n_layer": 1}
     examples = draw_examples([200, 197, 199, 150, 7, 1, 30, 2], 50257)
-    Contest(tmp_path, config, examples).check_f32()
+    make_contest(tmp_path, config, examples).check_f32()
 
 
-@pytest.mark.parametrize("optimizer", [{}, RECIPES["sgd"]], ids=["adamw", "sgd"])
+@pytest.mark.parametrize("optimizer", [{}, SGD], ids=["adamw", "sgd"])
 @pytest.mark.parametrize("shape", ["tiny", "wide-heads", "whole-tiles"])
 def test_bf16_is_within_twice_the_error_of_autocast(tmp_path, shape, optimizer):
-    contest = Contest(tmp_path, SHAPES[shape], **optimizer)
-    exact, autocast = contest.train_reference("f32"), contest.train_reference("bf16")
-    run = contest.train_cogway("bf16")
-
-    loss_error = math.dist(run.figures("loss"), exact.losses)
-    assert loss_error <= 2 * math.dist(autocast.losses, exact.losses)
-    # Adam's first step is the gradient's sign. In a small tensor, whether either side
-    # flips one near zero is chance, so there the tensors count as one.
-    pooled = "optimizer" not in optimizer
-    ours, theirs = (
-        reference.measure_update_errors(contest.start, w, exact.weights, STEPS, pooled)
-        for w in (run.weights, autocast.weights)
-    )
-    assert {n: (e, theirs[n]) for n, e in ours.items() if not e <= 2 * theirs[n]} == {}
-    assert max(ours.values()) > 1e-3, "the run was not in bf16"
+    make_contest(tmp_path, SHAPES[shape], **optimizer).check_bf16()
 
 
 def test_eval_is_the_mean_loss_without_dropout(dropout_model, data, examples):

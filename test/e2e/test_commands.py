@@ -14,6 +14,7 @@ from harness import (
     COGWAY_OPT,
     EXAMPLES,
     ROOT,
+    plan,
     read_weights,
     succeed,
     train,
@@ -28,10 +29,6 @@ def text(tmp_path):
     path = tmp_path / "text.txt"
     path.write_text(SENTENCE * 200)
     return path
-
-
-def plan(**options):
-    return json.loads(succeed(COGWAY, "plan", json=True, **options))
 
 
 @pytest.mark.parametrize("source", ["", "config.json"], ids=["folder", "config"])

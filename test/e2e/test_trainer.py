@@ -4,13 +4,11 @@ import json
 import re
 import shutil
 import signal
-import subprocess
-import time
 
 import pytest
 
 import reference
-from harness import COGWAY, TIMEOUT, Run, command, launch, refuse, succeed, train
+from harness import COGWAY, Run, command, interrupt, launch, refuse, succeed, train
 
 STEPS = 300
 # Large enough that every kernel has work for several threads.
@@ -90,21 +88,6 @@ def test_threads_change_no_bit(tmp_path, trainer, options, baseline, threads):
 
 def test_the_seed_changes_the_weights(tmp_path, trainer, options, baseline):
     assert train(tmp_path, trainer, **options | {"seed": 8}).bits != baseline.bits
-
-
-def interrupt(arguments, folder, after_steps, how):
-    """Returns the exit status of a run that gets the signal `how`."""
-    metrics = folder / "metrics.jsonl"
-    with subprocess.Popen(arguments, stderr=subprocess.DEVNULL) as process:
-        try:
-            while process.poll() is None and (
-                not metrics.exists() or metrics.read_text().count("\n") < after_steps
-            ):
-                time.sleep(0.001)
-            process.send_signal(how)
-            return process.wait(TIMEOUT)
-        finally:
-            process.kill()
 
 
 @pytest.mark.parametrize(
