@@ -221,7 +221,10 @@ LogicalResult DropoutOp::verify() {
 
 DimensionRule DropoutOp::getDimensionRule() {
   DimensionRule rule = DimensionRule::elementwise(*this);
-  rule.operands[1].truncate(getKeys().getType().getRank());
+  int64_t keyed = getKeys().getType().getRank();
+  rule.operands[1].truncate(keyed);
+  // Beyond the keys, the mask depends on the index.
+  rule.mixed = keyed;
   return rule;
 }
 
@@ -251,7 +254,8 @@ Tensors IsTopOp::decompose(ArrayRef<Tensor> x) {
   ArrayRef<Dim> shape = logits.getShape();
   Tensor classes = iota(logits.getBuilder(), shape, logits.getRank() - 1).f32();
   Tensor isHighest = equal(logits, rowMax(logits).spread(shape));
-  Tensor first = -rowMax(select(isHighest, -classes, std::numeric_limits<float>::lowest()));
+  Tensor first = -rowMax(
+      select(isHighest, -classes, std::numeric_limits<float>::lowest()));
   return {equal(first, x[1].f32()).f32()};
 }
 

@@ -57,6 +57,11 @@ LogicalResult TensorType::verify(function_ref<InFlightDiagnostic()> error,
     if (dim.isBounded() && dim.getBound() < (dim.getStatic() ? 1 : 0))
       return error() << "size " << dim.str() << " is not positive";
   }
+  // One negative size makes an empty tensor, but two would multiply.
+  if (llvm::count_if(shape, [](const Dim &dim) {
+        return !dim.getStatic() && dim.isBounded() && dim.canBeNegative();
+      }) > 1)
+    return error() << "at most one size may be able to fall below 0";
   if (product(shape).getBound() > kMostElements)
     return error() << "a tensor may have at most 2^44 elements";
   return success();

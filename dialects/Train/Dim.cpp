@@ -64,10 +64,19 @@ int64_t Dim::getBound() const {
   for (const Term &term : terms) {
     int64_t value = term.coefficient;
     for (const Symbol &symbol : term.symbols)
-      value = multiply(value, symbol.bound);
+      value = multiply(value, term.coefficient > 0 ? symbol.bound : 0);
     sum += value;
   }
   return saturate(sum);
+}
+
+bool Dim::canBeNegative() const {
+  // With every symbol counted from 0, each term is least at one extreme.
+  Dim shifted = substitute([](const Symbol &symbol) {
+    return symbol.bound > 1 ? Dim(Symbol{symbol.name, symbol.bound - 1}) + 1
+                            : 1;
+  });
+  return (shifted * -1).getBound() > 0;
 }
 
 Dim Dim::substitute(llvm::function_ref<Dim(const Symbol &)> replace) const {

@@ -44,8 +44,12 @@ public:
   /// The symbol, if the size is nothing more. Otherwise null.
   const Symbol *getSymbol() const;
   bool isBounded() const;
-  /// The size when every symbol is at its bound. Saturates on overflow.
+  /// No value of the symbols gives more: those that add are at their bounds,
+  /// and those that subtract are 0. Saturates on overflow.
   int64_t getBound() const;
+  /// Whether it may be below 0 with every symbol between 1 and its bound. A
+  /// missing bound gets the benefit of the doubt.
+  bool canBeNegative() const;
   Dim substitute(llvm::function_ref<Dim(const Symbol &)> replace) const;
   std::string str() const;
 

@@ -20,8 +20,8 @@ struct DimensionRule {
   llvm::SmallVector<Labels, 1> results;
   /// Whether the reduced dimensions are summed.
   bool sums = false;
-  /// A label that is the exception: each result along it depends on all of the
-  /// operands along it, as in a softmax.
+  /// A label that is the exception: the op cannot run on a part of it, as a
+  /// softmax cannot.
   int64_t mixed = kOpaque;
 
   /// The labels from `begin` up to `end`, then `more`.

@@ -144,25 +144,6 @@ Dim SliceOp::getOffset() {
   return cast<DimAttr>(getStart()).getValue();
 }
 
-/// Whether `dim` is at least 0 whenever its symbols are between 1 and their
-/// bounds. A missing bound gets the benefit of the doubt until it is bound.
-static bool isNeverNegative(const Dim &dim) {
-  // With every symbol counted from 0, each term is least at one extreme.
-  Dim shifted = dim.substitute([](const Symbol &symbol) {
-    return symbol.bound == 1 ? Dim(1) : Dim(symbol) + 1;
-  });
-  Dim least;
-  for (const Dim::Term &term : shifted.getTerms()) {
-    Dim value = term.coefficient;
-    for (const Symbol &symbol : term.symbols)
-      value =
-          value *
-          (term.coefficient > 0 ? 0 : std::max<int64_t>(symbol.bound - 1, 0));
-    least = least + value;
-  }
-  return least.getBound() >= 0;
-}
-
 LogicalResult SliceOp::verify() {
   TensorType input = getInput().getType();
   if (failed(verifyAxes(*this, getDim(), input)) ||
@@ -170,7 +151,7 @@ LogicalResult SliceOp::verify() {
     return failure();
   Dim end = getOffset() + getType().getShape()[getDim()];
   const Dim &size = input.getShape()[getDim()];
-  if (!isNeverNegative(getOffset()) || !isNeverNegative(size - end))
+  if (getOffset().canBeNegative() || (size - end).canBeNegative())
     return emitOpError() << "range from " << getOffset().str() << " to "
                          << end.str() << " may leave a dimension of size "
                          << size.str();

@@ -95,7 +95,8 @@ static LogicalResult verifyRowPerExample(Op op) {
 LogicalResult FirstRowsOp::verify() { return verifyRowPerExample(*this); }
 
 Tensors FirstRowsOp::decompose(ArrayRef<Tensor> x) {
-  return {gather(x[0], offsets(x[1]).slice(0, 0, getSegmentsType(x[1]).getCount()))};
+  return {gather(x[0],
+                 offsets(x[1]).slice(0, 0, getSegmentsType(x[1]).getCount()))};
 }
 
 LogicalResult LastRowsOp::verify() { return verifyRowPerExample(*this); }

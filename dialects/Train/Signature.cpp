@@ -137,7 +137,9 @@ static bool isInitializer(Attribute attribute) {
   auto choice = dyn_cast<DictionaryAttr>(attribute);
   return choice && choice.size() == 1 &&
          isa<FloatAttr>(choice.begin()->getValue()) &&
-         llvm::is_contained(std::array<StringRef, 4>{"normal", "truncated_normal", "uniform", "constant"},
+         llvm::is_contained(std::array<StringRef, 4>{"normal",
+                                                     "truncated_normal",
+                                                     "uniform", "constant"},
                             choice.begin()->getName().getValue());
 }
 

@@ -24,7 +24,8 @@ inline constexpr llvm::StringLiteral kOptimizerState = "train.optimizer_state";
 inline constexpr llvm::StringLiteral kAccumulator = "train.accumulator";
 
 /// A parameter's fresh values: `{normal = deviation}`, `{uniform = limit}`,
-/// `{constant = value}`, or `{truncated_normal = deviation}`, which is cut at two deviations.
+/// `{constant = value}`, or `{truncated_normal = deviation}`, which is cut at
+/// two deviations.
 inline constexpr llvm::StringLiteral kInit = "train.init";
 /// Other names that a weights file may use for a parameter.
 inline constexpr llvm::StringLiteral kAliases = "train.aliases";

@@ -74,6 +74,8 @@ LogicalResult ChunkedOp::verifyRegions() {
       if (shape.empty() || shape[0] != getRows().getValue())
         return emitOpError() << type << " does not have "
                              << getRows().getValue().str() << " rows";
+      if (!product(ArrayRef(shape).drop_front()).getStatic())
+        return emitOpError() << "rows of " << type << " have no fixed size";
       shape[0] = chunk;
       type = getStorageType(type).with(shape);
     }

@@ -195,10 +195,11 @@ Tensor concat(ArrayRef<Tensor> pieces, int64_t dim) {
 }
 
 Tensor gather(Tensor table, Tensor indices, std::optional<int64_t> frozenRow) {
- Builder &b = table.getBuilder();
+  Builder &b = table.getBuilder();
   Shape shape = indices.getShape();
   llvm::append_range(shape, table.getShape().drop_front());
-  return build<GatherOp>(b, table.getType().with(shape), table, indices, frozenRow ? b.getI64IntegerAttr(*frozenRow) : nullptr);
+  return build<GatherOp>(b, table.getType().with(shape), table, indices,
+                         frozenRow ? b.getI64IntegerAttr(*frozenRow) : nullptr);
 }
 
 Tensor scatterAdd(Tensor table, Tensor indices, Tensor updates) {

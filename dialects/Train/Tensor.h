@@ -102,7 +102,8 @@ Tensor rowMax(Tensor x);
 /// In `f32`. If one operand is `bf16`, the other is rounded to match.
 Tensor matmul(Tensor lhs, Tensor rhs);
 Tensor concat(llvm::ArrayRef<Tensor> pieces, int64_t dim);
-Tensor gather(Tensor table, Tensor indices, std::optional<int64_t> frozenRow = {});
+Tensor gather(Tensor table, Tensor indices,
+              std::optional<int64_t> frozenRow = {});
 Tensor scatterAdd(Tensor table, Tensor indices, Tensor updates);
 
 /// For each element of `shape`, random bits that depend only on its key (`keys`

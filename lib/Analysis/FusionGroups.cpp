@@ -27,6 +27,8 @@ struct Node {
   /// result before they start.
   SmallVector<size_t> successors, waiters;
   bool isClosed = false, hasSkeleton = false, hasRows = false;
+  /// The parts that its partial sums cut the rows into, if it has any.
+  int64_t parts = 0;
 };
 
 class Grouper {
@@ -37,6 +39,7 @@ public:
       if (!isView(&op))
         addNode(&op);
     visits.resize(nodes.size());
+    order = ranks = llvm::to_vector(llvm::seq(nodes.size()));
   }
 
   /// Going backward lets a producer join the consumers that it serves, so work
@@ -89,6 +92,8 @@ private:
     if ((reduce && reduce.isAlongRows()) || isa<PartialSumOp>(op)) {
       node.frame = typeOf(op->getOperand(0)).getShape();
       node.level = reduce ? Level::Row : Level::Part;
+      node.parts =
+          reduce ? 0 : typeOf(op->getResult(0)).getShape()[0].getBound();
     } else if (isa<PointwiseOp>(op)) {
       // A frame of one row is left out: its scalars would pull every vector of
       // that length into one serial kernel.
@@ -187,27 +192,48 @@ private:
         size_t next = find(successor);
         if (next == to && group != from)
           return true;
-        if (next != to && std::exchange(visits[next], visit) != visit)
+        if (ranks[next] < ranks[to] &&
+            std::exchange(visits[next], visit) != visit)
           pending.push_back(next);
       }
     }
     return false;
   }
 
-  /// `ordered` promises that nothing in `second` comes before `first`.
-  void tryMerge(size_t first, size_t second, bool ordered) {
+  /// Moves `from`, and what `mustWait` just found to follow it, behind `to`.
+  /// That leaves the two side by side.
+  void reorder(size_t from, size_t to) {
+    size_t begin = ranks[from], end = ranks[to] + 1, next = begin;
+    SmallVector<size_t> moved;
+    for (size_t rank = begin; rank < end; ++rank) {
+      if (visits[order[rank]] == visit)
+        moved.push_back(order[rank]);
+      else
+        order[next++] = order[rank];
+    }
+    llvm::copy(moved, order.begin() + next);
+    for (size_t rank = begin; rank < end; ++rank)
+      ranks[order[rank]] = rank;
+  }
+
+  void tryMerge(size_t first, size_t second) {
     size_t a = find(first), b = find(second);
+    if (ranks[a] > ranks[b])
+      std::swap(a, b);
     Node &kept = nodes[b], &merged = nodes[a];
     bool hasSkeleton = kept.hasSkeleton || merged.hasSkeleton;
     bool hasRows = kept.hasRows || merged.hasRows;
     if (a == b || kept.isClosed || merged.isClosed ||
+        (kept.parts && merged.parts && kept.parts != merged.parts) ||
         (kept.hasSkeleton && merged.hasSkeleton) || (hasSkeleton && hasRows) ||
-        mustWait(a, b) || (!ordered && mustWait(b, a)))
+        mustWait(a, b))
       return;
+    reorder(a, b);
     merged.leader = b;
     kept.size += merged.size;
     kept.hasSkeleton = hasSkeleton;
     kept.hasRows = hasRows;
+    kept.parts = std::max(kept.parts, merged.parts);
     kept.waiters.append(merged.waiters);
     llvm::copy_if(merged.successors, std::back_inserter(kept.successors),
                   [&](size_t successor) { return find(successor) != b; });
@@ -223,16 +249,19 @@ private:
                nodes[find(reader)].size == 1;
       });
     for (size_t reader : readers)
-      tryMerge(index, reader, firstSweep && nodes[find(index)].size == 1);
+      tryMerge(index, reader);
     // Readers that cannot join their producer can still share one pass over it.
     for (auto [position, reader] : llvm::enumerate(readers))
       for (size_t sibling : ArrayRef(readers).take_front(position))
-        tryMerge(sibling, reader, /*ordered=*/false);
+        tryMerge(sibling, reader);
   }
 
   function_ref<bool(Operation *)> isView;
   std::vector<Node> nodes;
   DenseMap<Operation *, size_t> indices;
+  /// A topological order of the groups, and each one's place in it, which keep
+  /// searches short.
+  SmallVector<size_t> order, ranks;
   /// The last search that reached each group.
   std::vector<size_t> visits;
   size_t visit = 0;

@@ -92,8 +92,7 @@ private:
     int64_t depthUnit = target.getLoopLanes() * tile.pairing;
     blockDepth = divideEvenly(k.getBound(), words * tile.pairing, depthUnit);
     blockWords = blockDepth / tile.pairing;
-    int64_t columns =
-        target.getCacheBytes() / 2 / (4 * blockWords);
+    int64_t columns = target.getCacheBytes() / 2 / (4 * blockWords);
     blockColumns = divideEvenly(n.getBound(), columns, tile.columns);
     mostRows = divideEvenly(m.getBound(), kMostRows, tile.rows);
 
@@ -201,8 +200,8 @@ private:
           product.c = isOneBlock()
                           ? sums
                           : sums + (top * blockColumns + column * tile.rows);
-          
-            kernel.when(isLast, [&] { prefetchEpilogue(top, column); });
+
+          kernel.when(isLast, [&] { prefetchEpilogue(top, column); });
           prefetchOperands(lhs, first, row, column);
           target.multiply(kernel, tile, product);
           kernel.when(isLast, [&] { emitEpilogue(product, top, column); });
@@ -222,10 +221,10 @@ private:
     nextLhs.columns = {lhs.columns.start +
                            select(wraps, first.like(blockDepth), 0),
                        kernel.size(blockDepth)};
-    
-      prefetchShare(kernel, nextLhs,
-                    row / tile.rows * across + column / tile.columns,
-                    kernel.size(groupRows / tile.rows * across));
+
+    prefetchShare(kernel, nextLhs,
+                  row / tile.rows * across + column / tile.columns,
+                  kernel.size(groupRows / tile.rows * across));
     if (isOneBlock())
       return;
     Window nextRhs{op.getRhs(),

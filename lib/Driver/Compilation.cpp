@@ -117,12 +117,8 @@ Compilation::makeRecipe(bool withWeights) const {
   recipe->example_classes = source.classes;
   recipe->encoder_prefix = source.encoderPrefix;
   recipe->model_hash = source.hash;
-  // A run resumes only under the same hash. `optimizer` cannot carry these,
-  // because a training binary compares it with a recipe's as it stands.
-  if (CompileOptions usual; settings.adamForm != usual.adamForm ||
-                            settings.adamEpsilon != usual.adamEpsilon)
-    recipe->model_hash += fmt::format(" with --adam-form {} --adam-epsilon {}",
-                                      settings.adamForm, settings.adamEpsilon);
+  recipe->adam_form = settings.adamForm;
+  recipe->adam_epsilon = settings.adamEpsilon;
 
   auto addFile = [&](std::string name, std::string_view contents) {
     auto file = std::make_unique<schema::FileT>();

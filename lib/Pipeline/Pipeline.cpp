@@ -49,7 +49,8 @@ void buildStepPipeline(OpPassManager &pm, const StepOptions &options) {
     pm.addPass(createAccumulate());
   OpPassManager &functions = pm.nest<func::FuncOp>();
   functions.addPass(createClip());
-  functions.addPass(createOptimize({options.optimizer, options.adamForm, options.adamEpsilon}));
+  functions.addPass(createOptimize(
+      {options.optimizer, options.adamForm, options.adamEpsilon}));
 }
 
 void buildPlanPipeline(OpPassManager &pm) {

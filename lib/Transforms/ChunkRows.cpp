@@ -100,11 +100,11 @@ private:
   bool follow(Value value, size_t dim) {
     if (auto [known, isNew] = rowDims.try_emplace(value, dim); !isNew)
       return known->second == dim;
-    // Only leading rows are contiguous, so a transposed operand comes along.
+    // A transposed operand comes along.
     Operation *producer = value.getDefiningOp();
     if (!ops.contains(producer)) {
       if (dim == 0 || !producer || !producer->hasTrait<View>())
-        return dim == 0;
+        return hasFixedRows(value);
       copied.insert(producer);
       return followRows(producer, value, dim);
     }
@@ -112,6 +112,12 @@ private:
            llvm::all_of(value.getUsers(), [&](Operation *user) {
              return !ops.contains(user) || followRows(user, value, dim);
            });
+  }
+
+  /// Whether the chunks of `value` lie a fixed number of bytes apart.
+  bool hasFixedRows(Value value) const {
+    return rowDims.at(value) == 0 &&
+           product(typeOf(value).getShape().drop_front()).getStatic();
   }
 
   bool readsRows(OpOperand &use) const {
@@ -131,8 +137,7 @@ private:
     Value result = op->getResult(0);
     if (!rowDims.contains(result))
       return cast<DimensionRuleOp>(op).getDimensionRule().sums;
-    return !isUsedOutside(result) ||
-           (rowDims.at(result) == 0 && !isWide(result));
+    return !isUsedOutside(result) || (hasFixedRows(result) && !isWide(result));
   }
 
   Value seed;

@@ -86,7 +86,8 @@ static LogicalResult createInit(ModuleOp module, func::FuncOp model) {
   return success();
 }
 
-/// Copies `model` for one of its outputs, if it has that one. The other scalars come along with the loss.
+/// Copies `model` for one of its outputs, if it has that one. The other scalars
+/// come along with the loss.
 static bool createEntry(ModuleOp module, func::FuncOp model, StringRef name,
                         StringRef output) {
   if (!Signature(model).findResult(kOutput, output))
@@ -97,7 +98,8 @@ static bool createEntry(ModuleOp module, func::FuncOp model, StringRef name,
   {
     Signature signature(entry);
     for (const Port &port : signature.takeResults(kOutput))
-      if (port.name == output || (output == abi::output::kLoss && port.tensor.getRank() == 0))
+      if (port.name == output ||
+          (output == abi::output::kLoss && port.tensor.getRank() == 0))
         signature.addResult(kOutput, port.name, port.tensor);
   }
   if (name != abi::entry::kStep)

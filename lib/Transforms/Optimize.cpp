@@ -31,9 +31,10 @@ namespace {
 class Step {
 public:
   Step(Signature &signature, const OptimizeOptions &options)
-      : options(options), rate(signature.scalarInput(abi::input::kLearningRate)),
-        weightDecay(signature.scalarInput(abi::input::kWeightDecay)), kept(1 - rate * weightDecay),
-        signature(signature) {
+      : options(options),
+        rate(signature.scalarInput(abi::input::kLearningRate)),
+        weightDecay(signature.scalarInput(abi::input::kWeightDecay)),
+        kept(1 - rate * weightDecay), signature(signature) {
     if (Tensor norm = signature.findResult(kOutput, abi::output::kGradNorm))
       isFinite = norm <= std::numeric_limits<float>::max();
   }
@@ -85,7 +86,8 @@ static Rule adamDirection(Step &step) {
   Tensor first = step.average("correction1", one, kBeta1);
   Tensor root = sqrt(step.average("correction2", one, kBeta2));
   Tensor scale = root / first;
-  Tensor epsilon = (step.options.adamForm == "pytorch" ? root : one) * step.options.adamEpsilon;
+  Tensor epsilon = (step.options.adamForm == "pytorch" ? root : one) *
+                   step.options.adamEpsilon;
   return [=, &step](const Weight &x) {
     Tensor m = step.average("moment1/" + x.name, x.g, kBeta1);
     Tensor v = step.average("moment2/" + x.name, x.g * x.g, kBeta2);
@@ -138,7 +140,8 @@ static LogicalResult optimize(Signature &signature, ArrayRef<Port> gradients,
   if (found == kOptimizers.end())
     return emitError(location) << "unknown optimizer '" << optimizer << "'";
   if (options.adamForm != "pytorch" && options.adamForm != "tensorflow")
-    return emitError(location) << "unknown Adam form '" << options.adamForm << "'";
+    return emitError(location)
+           << "unknown Adam form '" << options.adamForm << "'";
   llvm::StringMap<Port> parameters;
   for (const Port &parameter : signature.getArguments(kParameter))
     parameters.try_emplace(parameter.name, parameter);
@@ -151,7 +154,9 @@ static LogicalResult optimize(Signature &signature, ArrayRef<Port> gradients,
       return emitError(location)
              << "gradient '" << gradient.name << "' names no parameter";
     Tensor w = parameter->second.tensor;
-    step.update(gradient.name, w, rule({gradient.name, w, gradient.tensor, decays(parameter->second)}));
+    step.update(
+        gradient.name, w,
+        rule({gradient.name, w, gradient.tensor, decays(parameter->second)}));
   }
   return success();
 }

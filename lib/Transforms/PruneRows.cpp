@@ -2,6 +2,7 @@
 
 #include "lib/Transforms/Support.h"
 
+#include "mlir/Analysis/SliceAnalysis.h"
 #include "mlir/Analysis/TopologicalSortUtils.h"
 #include "llvm/ADT/SetVector.h"
 
@@ -35,6 +36,15 @@ static std::optional<SmallVector<unsigned>> findRowOperands(Operation *op) {
   return operands;
 }
 
+static bool dependsOn(Value value, Operation *op) {
+  BackwardSliceOptions options;
+  options.omitBlockArguments = options.inclusive = true;
+  SetVector<Operation *> sources;
+  Operation *producer = value.getDefiningOp();
+  return producer && (failed(getBackwardSlice(producer, &sources, options)) ||
+                      sources.contains(op));
+}
+
 namespace {
 class Pruner {
 public:
@@ -42,13 +52,9 @@ public:
 
   void run() {
     exposeGathers();
-    for (Operation &op : block)
-      if (llvm::any_of(op.getOperands(), [&](Value operand) {
-            return !isKnownEarly(operand);
-          }))
-        late.insert_range(op.getResults());
     // Backward, so that all readers of a value have become gathers by its turn.
-    for (Operation *op : llvm::to_vector(llvm::make_pointer_range(llvm::reverse(block))))
+    for (Operation *op :
+         llvm::to_vector(llvm::make_pointer_range(llvm::reverse(block))))
       if (!erased.contains(op))
         prune(op);
     for (Operation *op : erased)
@@ -68,13 +74,6 @@ private:
     }
   }
 
-  /// Whether `value` comes from the batch's integers alone, so that it can be had
-  /// before any activation.
-  bool isKnownEarly(Value value) const {
-    auto tensor = dyn_cast<train::TensorType>(value.getType());
-    return !(tensor && tensor.isFloat()) && !late.contains(value);
-  }
-
   /// The lists of rows that are read of `value`, if gathers alone read it and
   /// none asks for as many rows as it has.
   SetVector<Value> findPicks(Value value) const {
@@ -83,7 +82,7 @@ private:
     for (Operation *user : value.getUsers()) {
       auto gather = dyn_cast<GatherOp>(user);
       if (!gather || gather.getIndices() == value || gather.getFrozenRow() ||
-          !isKnownEarly(gather.getIndices()))
+          dependsOn(gather.getIndices(), value.getDefiningOp()))
         return {};
       ArrayRef<Dim> count = gather.getIndices().getType().getShape();
       if (count.size() != 1 || count[0] == rows ||
@@ -142,7 +141,6 @@ private:
   }
 
   Block &block;
-  DenseSet<Value> late;
   /// Lists made of several others, each of which was short enough.
   DenseSet<Value> joined;
   DenseSet<Operation *> erased;

@@ -99,11 +99,15 @@ void checkCompileOption(const schema::Recipe &recipe, std::string_view key,
       {"task", recipe.task()->str()},
       {"precision", recipe.precision()->str()},
       {"optimizer", recipe.optimizer()->str()},
+      {"adam-form", flatbuffers::GetString(recipe.adam_form())},
+      {"adam-epsilon", fmt::to_string(recipe.adam_epsilon())},
       {"batch-size", fmt::to_string(recipe.batch_size())},
       {"max-length", fmt::to_string(recipe.max_length())},
   };
   if (recipe.max_predictions() > 0)
     compiled["max-predictions"] = fmt::to_string(recipe.max_predictions());
+  if (recipe.example_classes() && recipe.example_classes()->size() > 0)
+    compiled["num-labels"] = fmt::to_string(recipe.example_classes()->size());
   auto entry = compiled.find(key);
   if (entry != compiled.end() && entry->second != value)
     fail("{} is {}, but this trainer was compiled with {}", key, value,

@@ -44,8 +44,9 @@ std::vector<fs::path> findWeightFiles(const fs::path &folder) {
   for (const char *name : {"pytorch_model.bin", "pytorch_model.bin.index.json"})
     if (isListed(folder / name))
       fail("{0}: pickled weights cannot be read. Convert them to safetensors "
-           "with:\n  python -c \"from transformers import AutoModelForCausalLM "
-           "as M; M.from_pretrained('{1}').save_pretrained('{1}')\"",
+           "with:\n  python -c \"import transformers as t; p = '{1}'; "
+           "getattr(t, t.AutoConfig.from_pretrained(p).architectures[0])"
+           ".from_pretrained(p).save_pretrained(p)\"",
            (folder / name).native(), folder.native());
   return {};
 }

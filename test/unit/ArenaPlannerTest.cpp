@@ -12,7 +12,9 @@ constexpr int64_t kSteps = 60;
 
 std::vector<BufferRequest> drawRequests(uint64_t seed) {
   std::mt19937_64 random(seed);
-  auto below = [&](int64_t end) { return static_cast<int64_t>(random() % end); };
+  auto below = [&](int64_t end) {
+    return static_cast<int64_t>(random() % end);
+  };
   std::vector<BufferRequest> requests(1 + below(80));
   for (BufferRequest &request : requests) {
     request.bytes = int64_t{64} << below(30);

@@ -39,3 +39,12 @@ func.func @under_the_limit(%x: !rows, %w: !train.tensor<f32[8, 256]>) -> !train.
   %sums = train.reduce %logits {kind = "sum", dims = [1]} : (f32[T:64, 256]) -> f32[T:64]
   return %sums : !train.tensor<f32[T:64]>
 }
+
+// CHECK-LABEL: @rows_of_no_fixed_size
+// CHECK-NOT:     train.chunked
+func.func @rows_of_no_fixed_size(%x: !train.tensor<f32[T:64, S:8]>, %w: !train.tensor<f32[S:8, 1024]>)
+    -> !train.tensor<f32[T:64]> {
+  %logits = train.matmul %x, %w : (f32[T:64, S:8], f32[S:8, 1024]) -> !logits
+  %sums = train.reduce %logits {kind = "sum", dims = [1]} : (!logits) -> f32[T:64]
+  return %sums : !train.tensor<f32[T:64]>
+}

@@ -52,3 +52,20 @@ func.func @a_softmax_along_the_rows_needs_them_all(%x: !train.tensor<f32[T:64]>,
   %1 = train.gather %0, %rows : (f32[T:64], !rows) -> f32[P:10]
   return %1 : !train.tensor<f32[P:10]>
 }
+
+// CHECK-LABEL: @the_rows_to_read_depend_on_the_value
+// CHECK:       train.add %arg0, %arg0 : i32[T:64]
+func.func @the_rows_to_read_depend_on_the_value(%ids: !keys, %rows: !rows) -> !rows {
+  %0 = train.add %ids, %ids : !keys
+  %1 = train.gather %0, %rows : (!keys, !rows) -> !rows
+  %2 = train.gather %0, %1 : (!keys, !rows) -> !rows
+  return %2 : !rows
+}
+
+// CHECK-LABEL: @the_mask_depends_on_the_row_number
+// CHECK:       train.dropout {{.*}} -> f32[T:64, 8]
+func.func @the_mask_depends_on_the_row_number(%x: !x, %key: !train.tensor<i32[]>, %rows: !rows) -> !picked {
+  %0 = train.dropout %x, %key {rate = 0.5, stream = 0} : (!x, i32[]) -> !x
+  %1 = train.gather %0, %rows : (!x, !rows) -> !picked
+  return %1 : !picked
+}

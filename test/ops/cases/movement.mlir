@@ -178,3 +178,29 @@ func.func @pruned_rows(%x: !x, %w: !w {case.range = [-0.5, 0.5]}, %v: !v, %keys:
   %last = train.last_rows %3, %s : (!x, !s) -> !picked
   return %first, %last : !picked, !picked
 }
+
+// -----
+
+!s = !train.segments<B, T, S>
+!x = !train.tensor<f32[T, 17]>
+!rest = !train.tensor<f32[T - B, 17]>
+
+// The result is largest when B is least, not when it is at its bound.
+func.func @size_with_a_subtracted_name(%x: !x, %s: !s {case.lengths = [[130], [2, 2, 2, 2, 2, 2, 2, 2]]}) -> !rest {
+  %0 = train.slice %x {dim = 0, start = #train.dim<B>} : (!x) -> !rest
+  %1 = train.exp %0 : !rest
+  return %1 : !rest
+}
+
+// -----
+
+!x = !train.tensor<f32[T, 17]>
+!few = !train.tensor<f32[2, 17]>
+!many = !train.tensor<f32[16, 17]>
+
+func.func @partial_sums_of_two_sizes(%x: !x) -> (!few, !many) attributes {case.forward_only} {
+  %0 = train.exp %x : !x
+  %1 = train.partial_sum %0 : (!x) -> !few
+  %2 = train.partial_sum %0 : (!x) -> !many
+  return %1, %2 : !few, !many
+}

@@ -91,3 +91,8 @@ func.func private @alias_outside_a_list(!train.tensor<f32[8]> {train.aliases = "
 
 // expected-error @+1 {{train.config must be a string}}
 module @config_as_a_dictionary attributes {train.config = {n_layer = 2}} {}
+
+// -----
+
+// expected-error @+1 {{at most one size may be able to fall below 0}}
+func.func private @two_negative_sizes(!train.tensor<f32[S:8 - 2, S:8 - 2]>)
