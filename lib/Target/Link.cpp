@@ -42,7 +42,8 @@ Expected<Image> link(ArrayRef<std::string> objects) {
   if (std::error_code error = sys::fs::createUniqueDirectory("cogway", folder))
     return createStringError("cannot create a temporary folder: " +
                              error.message());
-  scope_exit cleanUp([&] { (void)sys::fs::remove_directories(folder); });
+  scope_exit cleanUp(
+      [&] { std::ignore = sys::fs::remove_directories(folder); });
 
   std::string output = (folder + "/kernels").str();
   std::vector<std::string> arguments{"ld.lld",

@@ -40,6 +40,7 @@ TEST_F(TextDataTest, PacksSentencesWithinDocuments) {
   Dataset data =
       open("a.txt", "a b . c d . e\r\nf\n \r\n# g\n\nh\n\n\ni j k l m n");
   std::vector<std::string> passages;
+  passages.reserve(data.size());
   for (int64_t index = 0; index < data.size(); ++index)
     passages.push_back(spell(draw(data, index)));
   EXPECT_THAT(passages,

@@ -141,7 +141,7 @@ TEST_F(WeightsTest, ReadsShardsInsideTheFolderOnly) {
 
 TEST_F(WeightsTest, SaysHowToConvertAPickle) {
   writeFile("model/pytorch_model.bin", "");
-  expectFailure(load(), "save_pretrained('model')");
+  expectFailure(load(), "p = 'model'");
 }
 
 TEST_F(WeightsTest, WritesWhatItReads) {
