@@ -66,7 +66,9 @@ class Bench:
                 peers[mode] = (
                     None if hopeless else self.train_peer(name, data, precision, mode)
                 )
-        return Training(name, precision, flops, cogway, peers)
+        # A plan counts the work at the bounds, which ragged batches do not reach.
+        work = None if workload.ragged else flops
+        return Training(name, precision, work, cogway, peers)
 
     def measure_products(self, precision: str) -> list[ProductRates]:
         peers = json.loads(self.run_peer("matmul", precision).output)

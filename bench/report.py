@@ -41,8 +41,10 @@ def list_comparisons(results: Results) -> Iterator[Row]:
     for name in dict.fromkeys(run.workload for run in results.training):
         runs = [run for run in results.training if run.workload == name]
         for run in runs:
-            rate = run.step_flops / run.cogway.step_seconds
-            share = f"{rate / results.ceilings[run.precision]:.0%}"
+            share = ""
+            if run.step_flops:
+                rate = run.step_flops / run.cogway.step_seconds
+                share = f"{rate / results.ceilings[run.precision]:.0%}"
             yield (
                 name,
                 run.precision,

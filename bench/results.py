@@ -17,7 +17,7 @@ class Timing:
 class Training:
     workload: str
     precision: str
-    step_flops: int
+    step_flops: int | None
     cogway: Timing
     # By mode. None where the first step outlasted the peer's patience.
     pytorch: dict[str, Timing | None]
