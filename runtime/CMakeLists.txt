@@ -88,10 +88,12 @@ add_library(CogwayRuntime STATIC
   Data/Text.cpp
   Inference/Evaluate.cpp
   Inference/Generate.cpp
+  Inference/Search.cpp
   Memory/Budget.cpp
   Memory/Resident.cpp
   Memory/Spool.cpp
   Model/DataSetup.cpp
+  Model/Decoder.cpp
   Model/InitialWeights.cpp
   Model/Model.cpp
   Model/Scores.cpp
@@ -104,6 +106,7 @@ add_library(CogwayRuntime STATIC
   Support/Json.cpp
   Support/Random.cpp
   Tokenizer/Normalizer.cpp
+  Tokenizer/TextCodec.cpp
   Tokenizer/TokenizerFiles.cpp
   Tokenizer/Unicode.cpp
   Tokenizer/WordPiece.cpp

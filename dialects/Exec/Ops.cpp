@@ -30,8 +30,8 @@ SliceOp getSlice(Value buffer) {
   return buffer.getDefiningOp<SliceOp>();
 }
 
-/// Everything lies inside the arena, and a slice below `transient` is exactly
-/// one state.
+/// Everything lies inside the arena, and a slice below `transient`, or in a
+/// cache that is kept, is exactly one state.
 LogicalResult ArenaOp::verify() {
   ModuleOp module = getParentOp();
   DenseSet<std::pair<int64_t, int64_t>> states;
@@ -41,9 +41,11 @@ LogicalResult ArenaOp::verify() {
     if (failed(state.verifyInvariants()))
       return failure();
     int64_t bytes = train::getStorageType(state.getType()).getBytes();
-    if (state.getOffset() < end || state.getOffset() + bytes > getTransient())
-      return state.emitOpError("must lie after the previous state and below "
-                               "the transient part of the arena");
+    bool isCache = state.getRole() == "cache";
+    if (state.getOffset() < end ||
+        state.getOffset() + bytes > (isCache ? getBytes() : getTransient()))
+      return state.emitOpError("must lie after the previous state and below ")
+             << (isCache ? "the end" : "the transient part") << " of the arena";
     end = state.getOffset() + bytes;
     states.insert({state.getOffset(), bytes});
   }
@@ -52,7 +54,9 @@ LogicalResult ArenaOp::verify() {
       return failure();
     if (slice.getBytes() > getBytes() - slice.getOffset())
       return slice.emitOpError("ends outside the arena");
-    if (slice.getOffset() < getTransient() &&
+    auto entry = slice->getParentOfType<EntryOp>();
+    int64_t kept = entry ? entry.getKeeps().value_or(0) : 0;
+    if (slice.getOffset() < getTransient() + kept &&
         !states.contains({slice.getOffset(), slice.getBytes()}))
       return slice.emitOpError("overlaps state");
     return success();

@@ -54,12 +54,15 @@ def Exec_ArenaOp : Exec_Op<"arena", [InModule]> {
 def Exec_StateOp : Exec_Op<"state", [InModule]> {
   let summary = "A tensor that keeps its value between calls";
   let description = [{
+    A cache lies at the start of the transient part of the arena, so it costs
+    training nothing, and lasts only through entry points that keep it.
+
     ```mlir
     exec.state "parameter" "w" aliases [] at 0 : !train.tensor<f32[16, 16]>
     ```
   }];
   let arguments = (ins
-      Train_Choice<["parameter", "optimizer_state", "accumulator"]>:$role,
+      Train_Choice<["parameter", "optimizer_state", "accumulator", "cache"]>:$role,
       StrAttr:$state_name, StrArrayAttr:$aliases, Exec_Bytes:$offset,
       TypeAttrOf<Train_Tensor>:$type);
   let assemblyFormat = [{
@@ -72,7 +75,8 @@ def Exec_EntryOp : Exec_Op<"entry",
   let summary = "Commands that the host can call";
   let description = [{
     The verifier checks that slices which are live together never overlap.
-    `flops` is the matrix work of one call at the bounds.
+    `flops` is the matrix work of one call at the bounds. `keeps` is the bytes of
+    cache that no other slice may overlap.
 
     ```mlir
     exec.entry @eval flops 0 {
@@ -84,9 +88,12 @@ def Exec_EntryOp : Exec_Op<"entry",
     }
     ```
   }];
-  let arguments = (ins SymbolNameAttr:$sym_name, Exec_Bytes:$flops);
+  let arguments = (ins SymbolNameAttr:$sym_name, Exec_Bytes:$flops,
+                       OptionalAttr<Exec_Bytes>:$keeps);
   let regions = (region SizedRegion<1>:$region);
-  let assemblyFormat = "$sym_name `flops` $flops attr-dict-with-keyword $region";
+  let assemblyFormat = [{
+    $sym_name `flops` $flops (`keeps` $keeps^)? attr-dict-with-keyword $region
+  }];
   let hasRegionVerifier = 1;
 }
 

@@ -20,8 +20,8 @@ def Train_Dialect : Dialect {
 
     A single type stands for every operand and result. Nothing broadcasts
     implicitly. *Primitives* are what kernels compute; *composites* are defined
-    by their decomposition into primitives. Arithmetic on `bf16` tensors is done
-    in `f32` and rounded once per op.
+    by their decomposition into primitives. Arithmetic on `bf16` and `f16`
+    tensors is done in `f32` and rounded once per op.
   }];
   let useDefaultAttributePrinterParser = 1;
   let useDefaultTypePrinterParser = 1;
@@ -41,7 +41,7 @@ def Train_Tensor : TypeDef<Train_Dialect, "Tensor"> {
   let mnemonic = "tensor";
   let summary = "tensor";
   let description = [{
-    A dense row-major tensor of `f32`, `bf16`, `i32` or `i1`, such as
+    A dense row-major tensor of `f32`, `bf16`, `f16`, `i32` or `i1`, such as
     `!train.tensor<f32[T, 768]>`. Inside an op it is just `f32[T, 768]`.
 
     A size is a sum of products of integers and names: `768`, `T`, `S - 1`,
@@ -90,7 +90,7 @@ class Train_TensorOf<string predicate, string summary> : Type<
          CPred<"::llvm::cast<::cogway::train::TensorType>($_self)." # predicate>]>,
     summary, "::cogway::train::TensorType">;
 
-def Train_Floats : Train_TensorOf<"isFloat()", "tensor of f32 or bf16">;
+def Train_Floats : Train_TensorOf<"isFloat()", "tensor of f32, bf16 or f16">;
 def Train_F32s : Train_TensorOf<"getElement().isF32()", "tensor of f32">;
 def Train_Ints : Train_TensorOf<"getElement().isInteger(32)", "tensor of i32">;
 def Train_Bools : Train_TensorOf<"getElement().isInteger(1)", "tensor of i1">;

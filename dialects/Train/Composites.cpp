@@ -34,6 +34,39 @@ Tensors GeluOp::decompose(ArrayRef<Tensor> x) {
   return {h * sigmoid(h * (h * h * (slope * 0.044715) + slope))};
 }
 
+/// The sine of `x` plus `halfTurns` times pi.
+static Tensor shiftedSine(Tensor x, double halfTurns) {
+  // Pi in three parts, of which the first two multiply without rounding.
+  constexpr double kHigh = 0x1.92p1, kMiddle = 0x1.fcp-11;
+  Type i32 = x.getBuilder().getI32Type();
+  Tensor turns = x.f32() * std::numbers::inv_pi + halfTurns;
+  Tensor nearest = select(turns < 0, turns - 0.5, turns + 0.5).cast(i32);
+  Tensor n = nearest.f32() - halfTurns;
+  Tensor r = x.f32() - n * kHigh - n * kMiddle -
+             n * (std::numbers::pi - kHigh - kMiddle);
+  // Taylor's series, which is within 1e-11 for |r| <= pi / 2.
+  std::array<double, 8> coefficients{1};
+  for (size_t i = 1; i < coefficients.size(); ++i)
+    coefficients[i] =
+        -coefficients[i - 1] / static_cast<double>(2 * i * (2 * i + 1));
+  std::ranges::reverse(coefficients);
+  Tensor sine = r * polynomial(r * r, coefficients);
+  return select(equal((nearest.f32() * 0.5).cast(i32) * 2, nearest), sine,
+                -sine);
+}
+
+Tensors SinOp::decompose(ArrayRef<Tensor> x) { return {shiftedSine(x[0], 0)}; }
+Tensors SinOp::buildGradient(Builder &b, ArrayRef<Tensor> dy) {
+  return {dy[0] * cos(Tensor(b, getInput()))};
+}
+
+Tensors CosOp::decompose(ArrayRef<Tensor> x) {
+  return {shiftedSine(x[0], 0.5)};
+}
+Tensors CosOp::buildGradient(Builder &b, ArrayRef<Tensor> dy) {
+  return {-dy[0] * sin(Tensor(b, getInput()))};
+}
+
 Tensors LayerBoundaryOp::decompose(ArrayRef<Tensor> x) { return {x[0]}; }
 
 LogicalResult LinearOp::verify() {
@@ -238,15 +271,37 @@ OpFoldResult DropoutOp::fold(FoldAdaptor) {
   return getRate() == 0 ? getInput() : OpFoldResult();
 }
 
+LogicalResult CrossEntropyOp::verify() {
+  double smoothing = getSmoothing().value_or(0);
+  bool isShare = smoothing >= 0 && smoothing <= 1;
+  if (!isShare)
+    return emitOpError("smoothing must be from 0 to 1");
+  return verifyRankAtLeast(*this, "logits", getLogits().getType(), 1);
+}
+
 Tensors CrossEntropyOp::decompose(ArrayRef<Tensor> x) {
   Tensor logits = x[0].f32();
   ArrayRef<Dim> shape = logits.getShape();
   Tensor classes = iota(logits.getBuilder(), shape, logits.getRank() - 1);
-  Tensor picked = rowSum(select(equal(classes, x[1].spread(shape)), logits, 0));
+  Tensor isLabel = equal(classes, x[1].spread(shape));
+  Tensor weighted = select(isLabel, logits, 0);
+  if (double smoothing = getSmoothing().value_or(0); smoothing > 0) {
+    Builder &b = logits.getBuilder();
+    Tensor count = size(b, shape.back()).f32();
+    Tensor others = smoothing / (getSparesLabel() ? max(count - 1, 1) : count);
+    Tensor own = 1 - others * (count - 1);
+    weighted =
+        logits * select(isLabel, own.spread(shape), others.spread(shape));
+  }
+  Tensor picked = rowSum(weighted);
   Tensor top = stopGradient(rowMax(logits));
   Tensor logSum = log(rowSum(exp(logits - top.spread(shape))));
   Tensor loss = logSum + (top - picked);
   return {select(unequal(x[1], abi::kIgnoredLabel), loss, 0)};
+}
+
+LogicalResult IsTopOp::verify() {
+  return verifyRankAtLeast(*this, "logits", getLogits().getType(), 1);
 }
 
 Tensors IsTopOp::decompose(ArrayRef<Tensor> x) {

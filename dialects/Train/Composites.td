@@ -21,6 +21,10 @@ def Train_GeluOp : Train_ActivationOp<"gelu",
     "x/2 * (1 + erf(x / sqrt(2))), or with `tanh` its usual approximation"> {
   let arguments = (ins Train_Floats:$input, UnitAttr:$tanh);
 }
+def Train_SinOp : Train_ActivationOp<"sin", "The sine, for x within 100,000 of 0",
+                                     [FullPrecision, HasGradient]>;
+def Train_CosOp : Train_ActivationOp<"cos", "The cosine, for x within 100,000 of 0",
+                                     [FullPrecision, HasGradient]>;
 def Train_LayerBoundaryOp : Train_ActivationOp<"layer_boundary",
     "x, marked as the value that one layer hands to the next", []>;
 
@@ -118,21 +122,24 @@ class Train_ScoreOp<string mnemonic> : Train_Op<mnemonic,
   std::pair<::mlir::Value, Dim> $cppClass::getIndexRange() {
     return {getLabels(), getLogits().getType().getShape().back()};
   }
-  ::mlir::LogicalResult $cppClass::verify() {
-    return verifyRankAtLeast(*this, "logits", getLogits().getType(), 1);
-  }
 }]> {
-  let description = "A row whose label is -100 gives 0.\n\n```mlir\n%y = train." #
+  string usage = "A row whose label is -100 gives 0.\n\n```mlir\n%y = train." #
       mnemonic # " %logits, %labels : (f32[T, 256], i32[T]) -> f32[T]\n```";
-  let arguments = (ins Train_Floats:$logits, Train_Ints:$labels);
+  dag inputs = (ins Train_Floats:$logits, Train_Ints:$labels);
   let results = (outs Train_Floats:$result);
   let hasVerifier = 1;
 }
 
 def Train_CrossEntropyOp : Train_ScoreOp<"cross_entropy"> {
   let summary = "-log(softmax(logits)[label]) for each row";
+  let description = "`smoothing` moves that share of the target from the label to all "
+      "classes alike,\nas in PyTorch, or with `spares_label` to all the others.\n" # usage;
+  let arguments = !con(inputs,
+      (ins OptionalAttr<Train_Real>:$smoothing, UnitAttr:$spares_label));
 }
 
 def Train_IsTopOp : Train_ScoreOp<"is_top"> {
   let summary = "1 for each row whose first highest logit is at its label, else 0";
+  let description = usage;
+  let arguments = inputs;
 }

@@ -50,9 +50,10 @@ void TrainDialect::initialize() {
 LogicalResult TensorType::verify(function_ref<InFlightDiagnostic()> error,
                                  Shape shape, Type element) {
   constexpr int64_t kMostElements = int64_t{1} << 44;
-  if (!element.isF32() && !element.isBF16() && !element.isSignlessInteger(32) &&
+  if (!element.isF32() && !isHalf(element) && !element.isSignlessInteger(32) &&
       !element.isSignlessInteger(1))
-    return error() << "elements must be f32, bf16, i32 or i1, not " << element;
+    return error() << "elements must be f32, bf16, f16, i32 or i1, not "
+                   << element;
   for (const Dim &dim : shape) {
     if (dim.isBounded() && dim.getBound() < (dim.getStatic() ? 1 : 0))
       return error() << "size " << dim.str() << " is not positive";

@@ -80,13 +80,17 @@ Lanes Lanes::convert(Type element) const {
   std::array self{*this};
   if (from == element)
     return *this;
+  bool widens = from.getIntOrFloatBitWidth() < element.getIntOrFloatBitWidth();
+  if (isFloat() && isa<FloatType>(element))
+    return widens ? apply<arith::ExtFOp>(self, to)
+                  : apply<arith::TruncFOp>(self, to);
   if (isFloat())
     return apply<arith::FPToSIOp>(self, to);
   if (from.isInteger(1))
     return select(*this, constant(*builder, element, 1), 0);
   if (isa<FloatType>(element))
     return apply<arith::SIToFPOp>(self, to);
-  if (from.getIntOrFloatBitWidth() < element.getIntOrFloatBitWidth())
+  if (widens)
     return apply<arith::ExtSIOp>(self, to);
   return apply<arith::TruncIOp>(self, to);
 }

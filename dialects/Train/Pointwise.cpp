@@ -131,11 +131,12 @@ Tensors SelectOp::buildGradient(Builder &b, Gradients dy) {
 }
 
 bool CastOp::isWidening() {
-  return getInput().getType().getElement().isBF16() &&
+  return isHalf(getInput().getType().getElement()) &&
          getType().getElement().isF32();
 }
 
-// Kernels hold bf16 in f32 lanes, and round after every op that gives bf16.
+// Kernels hold 16-bit floats in f32 lanes, and round after every op that gives
+// one.
 Lanes CastOp::buildElement(Elements x) {
   return x[0].convert(getType().isFloat() ? x[0].getBuilder().getF32Type()
                                           : getType().getElement());

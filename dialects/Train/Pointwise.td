@@ -70,7 +70,7 @@ def Train_SelectOp : Train_PointwiseOp<"select",
 
 def Train_CastOp : Train_PointwiseOp<"cast", "Changes the element type", [HasGradient]> {
   let description = [{
-    Rounds to the nearest even for `bf16`, and toward zero for `i32`.
+    Rounds to the nearest even for `bf16` and `f16`, and toward zero for `i32`.
 
     ```mlir
     %y = train.cast %x : (f32[T]) -> bf16[T]
@@ -80,7 +80,7 @@ def Train_CastOp : Train_PointwiseOp<"cast", "Changes the element type", [HasGra
   let results = (outs Train_Numbers:$result);
   let hasFolder = 1;
   let extraClassDeclaration = [{
-    /// Whether this is `bf16` to `f32`, which changes no value.
+    /// Whether this is from 16 bits to `f32`, which changes no value.
     bool isWidening();
   }];
 }

@@ -86,25 +86,21 @@ int64_t MatmulOp::getFlops() {
 
 bool MatmulOp::takesEpilogue() { return true; }
 
-LogicalResult ScatterAddOp::verify() {
-  TensorType table = getTable().getType();
+template <typename Op>
+static LogicalResult verifyScatter(Op op) {
+  TensorType table = op.getTable().getType();
   return success(
-      succeeded(verifyRankAtLeast(*this, "table", table, 1)) &&
-      succeeded(verifyShape(*this, "result", getType(), table.getShape())));
+      succeeded(verifyRankAtLeast(op, "table", table, 1)) &&
+      succeeded(verifyShape(op, "result", op.getType(), table.getShape())) &&
+      succeeded(verifySameElements(
+          op, {table, op.getUpdates().getType(), op.getType()})));
 }
 
-DimensionRule ScatterAddOp::getDimensionRule() {
-  DimensionRule rule = DimensionRule::pickRows(getTable(), getIndices());
-  rule.operands.push_back(std::exchange(rule.results[0], rule.operands[0]));
-  return rule;
-}
+LogicalResult ScatterOp::verify() { return verifyScatter(*this); }
+LogicalResult ScatterAddOp::verify() { return verifyScatter(*this); }
 
 Tensors ScatterAddOp::buildGradient(Builder &b, ArrayRef<Tensor> dy) {
   return {dy[0], Tensor(), gather(dy[0], {b, getIndices()})};
 }
-
-int64_t ScatterAddOp::getFlops() { return 0; }
-
-OpOperand *ScatterAddOp::getOverwritten() { return &getTableMutable(); }
 
 } // namespace cogway::train

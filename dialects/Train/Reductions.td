@@ -58,19 +58,34 @@ def Train_MatmulOp : Train_Op<"matmul", [LowPrecision, HasRule, HasGradient,
   let hasVerifier = 1;
 }
 
-def Train_ScatterAddOp : Train_Op<"scatter_add", [FullPrecision, HasRule,
-    HasGradient, DeclareOpInterfaceMethods<SkeletonOp, ["getOverwritten"]>]> {
-  let summary = "Adds rows into a table";
-  let description = [{
-    `table`, with `updates[i..., j...]` added to `[indices[i...], j...]` in order
-    of `i`. An index out of range is clamped into it.
-
-    ```mlir
-    %y = train.scatter_add %table, %ids, %rows
-        : (f32[256, 8], i32[T], f32[T, 8]) -> f32[256, 8]
-    ```
-  }];
-  let arguments = (ins Train_F32s:$table, Train_Ints:$indices, Train_F32s:$updates);
-  let results = (outs Train_F32s:$result);
+class Train_ScatterBase<string mnemonic, Type type, list<Trait> traits>
+    : Train_Op<mnemonic, traits # [HasRule,
+          DeclareOpInterfaceMethods<SkeletonOp, ["getOverwritten"]>], [{
+  DimensionRule $cppClass::getDimensionRule() {
+    DimensionRule rule = DimensionRule::pickRows(getTable(), getIndices());
+    rule.operands.push_back(std::exchange(rule.results[0], rule.operands[0]));
+    return rule;
+  }
+  int64_t $cppClass::getFlops() { return 0; }
+  ::mlir::OpOperand *$cppClass::getOverwritten() { return &getTableMutable(); }
+}]> {
+  string usage = "An index out of range is clamped into it.\n\n```mlir\n%y = train." #
+      mnemonic # " %table, %ids, %rows\n"
+      "    : (f32[256, 8], i32[T], f32[T, 8]) -> f32[256, 8]\n```";
+  let arguments = (ins type:$table, Train_Ints:$indices, type:$updates);
+  let results = (outs type:$result);
   let hasVerifier = 1;
+}
+
+def Train_ScatterAddOp
+    : Train_ScatterBase<"scatter_add", Train_F32s, [FullPrecision, HasGradient]> {
+  let summary = "Adds rows into a table";
+  let description = "`table`, with `updates[i..., j...]` added to "
+      "`[indices[i...], j...]` in order of `i`.\n" # usage;
+}
+
+def Train_ScatterOp : Train_ScatterBase<"scatter", Train_Floats, []> {
+  let summary = "Replaces rows of a table";
+  let description = "`table`, with `updates[i..., j...]` written to "
+      "`[indices[i...], j...]` in order of `i`.\nIt has no gradient. " # usage;
 }

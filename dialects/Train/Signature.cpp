@@ -5,7 +5,7 @@ using namespace mlir;
 namespace cogway::train {
 
 static constexpr std::array kArgumentRoles{kInput, kParameter, kOptimizerState,
-                                           kAccumulator};
+                                           kAccumulator, kCache};
 static constexpr std::array kResultRoles{kOutput, kGradient, kUpdates};
 
 static bool isRole(StringRef name) {
@@ -145,7 +145,17 @@ static bool isInitializer(Attribute attribute) {
 
 LogicalResult TrainDialect::verifyOperationAttribute(Operation *op,
                                                      NamedAttribute attribute) {
-  return verifyNamed(op, attribute, {kConfig, kFolder});
+  if (attribute.getName() != kTokens)
+    return verifyNamed(op, attribute, {kConfig, kFolder});
+  auto tokens = dyn_cast<DictionaryAttr>(attribute.getValue());
+  auto isToken = [](NamedAttribute token) {
+    auto id = dyn_cast<IntegerAttr>(token.getValue());
+    return id && id.getValue().isIntN(31) &&
+           llvm::is_contained(kTokenNames, token.getName().getValue());
+  };
+  return expect(
+      op, attribute, tokens && llvm::all_of(tokens, isToken),
+      "ids for some of decoder_start, begin, end, pad and forced_first");
 }
 
 LogicalResult TrainDialect::verifyRegionArgAttribute(Operation *op, unsigned,
@@ -157,6 +167,8 @@ LogicalResult TrainDialect::verifyRegionArgAttribute(Operation *op, unsigned,
                   "{normal = 0.02}, {uniform = 0.1} or {constant = 1.0}");
   if (attribute.getName() == kDecay)
     return expect(op, attribute, isa<BoolAttr>(value), "true or false");
+  if (attribute.getName() == kRateMultiplier)
+    return expect(op, attribute, isa<FloatAttr>(value), "a number such as 0.5");
   if (attribute.getName() == kAliases) {
     auto list = dyn_cast<ArrayAttr>(value);
     return expect(op, attribute,

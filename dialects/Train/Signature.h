@@ -16,12 +16,19 @@ inline constexpr llvm::StringLiteral kModel = "model";
 /// model's weights and tokenizer.
 inline constexpr llvm::StringLiteral kConfig = "train.config";
 inline constexpr llvm::StringLiteral kFolder = "train.folder";
+/// A module attribute with the ids that the model sets aside, such as
+/// `{decoder_start = 1, end = 2}`.
+inline constexpr llvm::StringLiteral kTokens = "train.tokens";
+inline constexpr std::array<llvm::StringRef, 5> kTokenNames{
+    "decoder_start", "begin", "end", "pad", "forced_first"};
 
 /// An argument has exactly one of these roles, whose value is its name.
 inline constexpr llvm::StringLiteral kInput = "train.input";
 inline constexpr llvm::StringLiteral kParameter = "train.parameter";
 inline constexpr llvm::StringLiteral kOptimizerState = "train.optimizer_state";
 inline constexpr llvm::StringLiteral kAccumulator = "train.accumulator";
+/// State that lasts only until an entry point that has no cache is called.
+inline constexpr llvm::StringLiteral kCache = "train.cache";
 
 /// A parameter's fresh values: `{normal = deviation}`, `{uniform = limit}`,
 /// `{constant = value}`, or `{truncated_normal = deviation}`, which is cut at
@@ -32,6 +39,8 @@ inline constexpr llvm::StringLiteral kAliases = "train.aliases";
 /// Whether weight decay applies. By default it spares vectors, which is to say
 /// biases and norm weights.
 inline constexpr llvm::StringLiteral kDecay = "train.decay";
+/// A factor on the learning rate, for this parameter alone.
+inline constexpr llvm::StringLiteral kRateMultiplier = "train.rate_multiplier";
 
 /// A result has exactly one of these roles. An output has a name of its own; a
 /// gradient names a parameter; an update names the state that it replaces.

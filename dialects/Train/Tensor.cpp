@@ -150,6 +150,16 @@ Tensor select(Tensor condition, Tensor lhs, Tensor rhs) {
                          expand(condition, lhs.getShape()), lhs, rhs);
 }
 
+Tensor sin(Tensor x) { return build<SinOp>(x.getBuilder(), x.getType(), x); }
+Tensor cos(Tensor x) { return build<CosOp>(x.getBuilder(), x.getType(), x); }
+
+Tensor polynomial(Tensor x, ArrayRef<double> coefficients) {
+  Tensor sum = x.like(coefficients.front());
+  for (double coefficient : coefficients.drop_front())
+    sum = sum * x + coefficient;
+  return sum;
+}
+
 Tensor reduce(Tensor x, StringRef kind, const Axes &dims) {
   x = x.f32();
   if (dims.empty())
@@ -177,8 +187,9 @@ Tensor rowMean(Tensor x) {
 Tensor matmul(Tensor lhs, Tensor rhs) {
   Builder &b = lhs.getBuilder();
   if (lhs.getElement() != rhs.getElement()) {
-    lhs = lhs.cast(b.getBF16Type());
-    rhs = rhs.cast(b.getBF16Type());
+    Type half = (isHalf(lhs.getElement()) ? lhs : rhs).getElement();
+    lhs = lhs.cast(half);
+    rhs = rhs.cast(half);
   }
   Shape shape = lhs.getShape();
   shape.back() = rhs.getShape().back();
@@ -200,6 +211,11 @@ Tensor gather(Tensor table, Tensor indices, std::optional<int64_t> frozenRow) {
   llvm::append_range(shape, table.getShape().drop_front());
   return build<GatherOp>(b, table.getType().with(shape), table, indices,
                          frozenRow ? b.getI64IntegerAttr(*frozenRow) : nullptr);
+}
+
+Tensor scatter(Tensor table, Tensor indices, Tensor updates) {
+  return build<ScatterOp>(table.getBuilder(), table.getType(), table, indices,
+                          updates);
 }
 
 Tensor scatterAdd(Tensor table, Tensor indices, Tensor updates) {

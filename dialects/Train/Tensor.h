@@ -14,8 +14,8 @@ namespace cogway::train {
 using Axes = llvm::SmallVector<int64_t>;
 
 /// New ops go to the builder's insertion point. Pointwise operators broadcast
-/// an operand of lower rank along leading dimensions, and mix `bf16` with `f32`
-/// in `f32`. A segments value may be wrapped too, to pass it along.
+/// an operand of lower rank along leading dimensions, and mix float types in
+/// `f32`. A segments value may be wrapped too, to pass it along.
 class Tensor {
 public:
   Tensor() = default;
@@ -87,9 +87,14 @@ Tensor hash(Tensor key, Tensor counter);
 Tensor exp(Tensor x);
 Tensor log(Tensor x);
 Tensor sqrt(Tensor x);
+Tensor sin(Tensor x);
+Tensor cos(Tensor x);
 Tensor erf(Tensor x);
 Tensor sigmoid(Tensor x);
 Tensor stopGradient(Tensor x);
+
+/// With the coefficients from the highest power down.
+Tensor polynomial(Tensor x, llvm::ArrayRef<double> coefficients);
 
 /// Reductions are in `f32`.
 Tensor reduce(Tensor x, llvm::StringRef kind, const Axes &dims);
@@ -99,11 +104,12 @@ Tensor sumAll(Tensor x);
 Tensor rowSum(Tensor x);
 Tensor rowMean(Tensor x);
 Tensor rowMax(Tensor x);
-/// In `f32`. If one operand is `bf16`, the other is rounded to match.
+/// In `f32`. If one operand has 16 bits, the other is rounded to match.
 Tensor matmul(Tensor lhs, Tensor rhs);
 Tensor concat(llvm::ArrayRef<Tensor> pieces, int64_t dim);
 Tensor gather(Tensor table, Tensor indices,
               std::optional<int64_t> frozenRow = {});
+Tensor scatter(Tensor table, Tensor indices, Tensor updates);
 Tensor scatterAdd(Tensor table, Tensor indices, Tensor updates);
 
 /// For each element of `shape`, random bits that depend only on its key (`keys`

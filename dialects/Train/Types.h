@@ -37,6 +37,11 @@ mlir::LogicalResult replaceDims(mlir::Operation *root,
 /// The symbols under `root`, in order of name.
 std::vector<Symbol> collectSymbols(mlir::Operation *root);
 
+/// Whether `element` is one of the two 16-bit float types.
+inline bool isHalf(mlir::Type element) {
+  return element.isBF16() || element.isF16();
+}
+
 } // namespace cogway::train
 
 #endif // COGWAY_DIALECTS_TRAIN_TYPES_H

@@ -43,7 +43,7 @@ Lanes clampIndex(const Kernel &kernel, Lanes index, const Dim &size) {
 /// The type of the lanes that hold `value`.
 static Type getLaneType(Value value) {
   Type element = typeOf(value).getElement();
-  return element.isBF16() ? Float32Type::get(value.getContext()) : element;
+  return isHalf(element) ? Float32Type::get(value.getContext()) : element;
 }
 
 /// The indices of an operand that belong to those of the result. Dimensions

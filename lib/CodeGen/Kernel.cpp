@@ -93,8 +93,10 @@ Lanes Kernel::firstLanes(Lanes count, int64_t width) const {
 }
 
 Lanes Kernel::roundFor(Value value, Lanes lanes) const {
-  return train::typeOf(value).getElement().isBF16() ? roundToBF16(lanes)
-                                                    : lanes;
+  Type element = train::typeOf(value).getElement();
+  if (element.isF16())
+    return lanes.convert(element).convert(lanes.getElement());
+  return element.isBF16() ? roundToBF16(lanes) : lanes;
 }
 
 void Kernel::loop(Lanes begin, Lanes end, int64_t step,

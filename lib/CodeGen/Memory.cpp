@@ -1,5 +1,7 @@
 #include "lib/CodeGen/Memory.h"
 
+#include "dialects/Train/Types.h"
+
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 #include <numeric>
@@ -13,7 +15,7 @@ static Type widen(Type element, int64_t width) {
 }
 
 Type Memory::getStored() const {
-  if (element.isBF16())
+  if (train::isHalf(element))
     return builder->getI16Type();
   return element.isInteger(1) ? builder->getI8Type() : element;
 }
@@ -47,6 +49,8 @@ Lanes Memory::decode(Value stored) const {
   if (element.isBF16())
     return (value.convert(builder->getI32Type()) << 16)
         .bitcast(builder->getF32Type());
+  if (element.isF16())
+    return value.bitcast(element).convert(builder->getF32Type());
   return element.isInteger(1) ? unequal(value, 0) : value;
 }
 
@@ -79,6 +83,8 @@ void Memory::store(Lanes value, Lanes mask) const {
   Builder &b = *builder;
   if (element.isBF16())
     value = value.bitcast(b.getI32Type()) >> 16;
+  if (element.isF16())
+    value = value.convert(element).bitcast(getStored());
   value = value.convert(getStored());
   auto aligned = static_cast<unsigned>(alignment);
   if (mask)

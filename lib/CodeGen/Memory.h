@@ -10,8 +10,9 @@ namespace cogway::codegen {
 using train::Lanes;
 
 /// An address and the type of the elements there. Offsets count elements.
-/// `bf16` is loaded as `f32`, and stored from an `f32` that is already rounded.
-/// A mask may be null; a masked-off lane touches no memory and loads as zero.
+/// A 16-bit float is loaded as `f32`, and stored from an `f32` that is already
+/// rounded. A mask may be null; a masked-off lane touches no memory and loads
+/// as zero.
 class Memory {
 public:
   Memory() = default;

@@ -1,6 +1,6 @@
 // The scatter skeleton. Each workgroup owns some rows of the table, reads all
-// the indices, and adds the updates that are its own. Every row thus gets its
-// updates in order, however many workgroups there are.
+// the indices, and applies the updates that are its own. Every row thus gets
+// its updates in order, however many workgroups there are.
 
 #include "lib/CodeGen/ElementEmitter.h"
 #include "lib/CodeGen/Skeletons.h"
@@ -13,10 +13,12 @@ namespace {
 
 class ScatterSkeleton {
 public:
-  ScatterSkeleton(Kernel &kernel, ScatterAddOp op)
-      : kernel(kernel), op(op), picks(op.getIndices().getType().getShape()),
-        rows(op.getType().getShape().front()),
-        inRow(op.getType().getShape().drop_front()),
+  ScatterSkeleton(Kernel &kernel, Operation *op)
+      : kernel(kernel), adds(isa<ScatterAddOp>(op)), table(op->getOperand(0)),
+        indices(op->getOperand(1)), updates(op->getOperand(2)),
+        picks(typeOf(indices).getShape()),
+        rows(typeOf(table).getShape().front()),
+        inRow(typeOf(table).getShape().drop_front()),
         columns(inRow.empty() ? Dim(1) : inRow.back()),
         layout(kernel.layOutScatter(rows,
                                     std::max<int64_t>(columns.getBound(), 1))) {
@@ -48,7 +50,7 @@ private:
   Lanes findRow(Lanes pick) const {
     return clampIndex(kernel,
                       ElementEmitter(kernel, 1).emit(
-                          op.getIndices(), delinearize(kernel, pick, picks)),
+                          indices, delinearize(kernel, pick, picks)),
                       rows);
   }
 
@@ -80,16 +82,20 @@ private:
   void addVectors(ArrayRef<Pick> batch, Lanes count, const Indices &place,
                   int64_t width, Lanes mask) const {
     ElementEmitter emitter(kernel, width, mask);
-    auto at = [&](Indices indices) {
-      indices.append(place);
-      return indices;
+    auto at = [&](Indices leading) {
+      leading.append(place);
+      return leading;
     };
     LanesList sums;
     for (const Pick &pick : batch) {
-      Lanes old = emitter.emitVector(op.getTable(), at({Index{pick.row}}));
+      if (!adds) {
+        sums.push_back(emitter.emitVector(updates, at(pick.from)));
+        continue;
+      }
+      Lanes old = emitter.emitVector(table, at({Index{pick.row}}));
       for (auto [earlier, sum] : llvm::zip(batch, sums))
         old = select(equal(earlier.row, pick.row), sum, old);
-      sums.push_back(old + emitter.emit(op.getUpdates(), at(pick.from)));
+      sums.push_back(old + emitter.emit(updates, at(pick.from)));
     }
     for (auto [index, pick, sum] : llvm::enumerate(batch, sums))
       kernel.when(count > index,
@@ -97,7 +103,8 @@ private:
   }
 
   Kernel &kernel;
-  mutable ScatterAddOp op;
+  bool adds;
+  Value table, indices, updates;
   ArrayRef<Dim> picks;
   const Dim &rows;
   ArrayRef<Dim> inRow;
@@ -109,7 +116,7 @@ private:
 
 } // namespace
 
-void emitScatter(Kernel &kernel, ScatterAddOp op) {
+void emitScatter(Kernel &kernel, Operation *op) {
   ScatterSkeleton(kernel, op).emit();
 }
 

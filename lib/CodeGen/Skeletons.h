@@ -10,7 +10,8 @@ namespace cogway::codegen {
 
 /// Maps and reductions: any kernel with no skeleton op.
 void emitRows(Kernel &kernel);
-void emitScatter(Kernel &kernel, train::ScatterAddOp op);
+/// `op` is a `train.scatter` or a `train.scatter_add`.
+void emitScatter(Kernel &kernel, mlir::Operation *op);
 
 /// Null if the kernel has no op with a skeleton of its own.
 inline mlir::Operation *findSkeletonOp(mlir::Block &body) {

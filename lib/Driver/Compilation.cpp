@@ -69,6 +69,15 @@ Compilation::makeRecipe(bool withWeights) const {
   recipe->precision = settings.precision;
   recipe->optimizer = settings.optimizer;
   recipe->batch_size = bounds.batchSize;
+  recipe->batch_tokens = options.batchTokens ? bounds.batchTokens : 0;
+  recipe->is_smoothed = source.isSmoothed;
+  recipe->special_tokens = std::make_unique<schema::SpecialTokensT>();
+  schema::SpecialTokensT &special = *recipe->special_tokens;
+  special.decoder_start = source.special.decoderStart;
+  special.begin = source.special.begin;
+  special.end = source.special.end;
+  special.pad = source.special.pad;
+  special.forced_first = source.special.forcedFirst;
   recipe->max_length = bounds.length;
   recipe->vocabulary_size = source.limits.vocabularySize;
   recipe->class_count = source.limits.classCount;

@@ -5,6 +5,7 @@
 #include "runtime/ABI/Names.h"
 #include "runtime/Data/Rules.h"
 
+#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
@@ -45,6 +46,8 @@ StringRef inferTask(const Signature &model) {
   auto has = [&](StringRef name) {
     return std::ranges::count(inputs, name, &Port::name) != 0;
   };
+  if (has(abi::input::kDecoderInputIds))
+    return abi::task::kTranslate;
   bool labelsExamples = has(abi::input::kExampleLabels);
   if (has(abi::input::kPredictionLabels))
     return labelsExamples ? abi::task::kBertPretrain : abi::task::kMaskedLM;
@@ -66,6 +69,10 @@ static LogicalResult verifyInput(const Port &port, StringRef task) {
   static const Input inputs[] = {
       {kInputIds, {"i32[T]", "i32[B, S]"}, {}},
       {kLabels, {"i32[T]", "i32[B, S]"}, {kCausalLM}},
+      {kLabels, {"i32[U]"}, {kTranslate}},
+      {kDecoderInputIds, {"i32[U]"}, {kTranslate}},
+      {kTargetRowKeys, {"i32[U]"}, {kTranslate}},
+      {kTargetSegments, {"segments<B, U, L>"}, {kTranslate}},
       {kTokenTypeIds,
        {"i32[T]", "i32[B, S]"},
        {kMaskedLM, kBertPretrain, kClassify}},
@@ -74,16 +81,25 @@ static LogicalResult verifyInput(const Port &port, StringRef task) {
       {kPredictionRows, {"i32[P]"}, {kMaskedLM, kBertPretrain}},
       {kPredictionLabels, {"i32[P]"}, {kMaskedLM, kBertPretrain}},
       {kPredictionWeights, {"f32[P]"}, {kMaskedLM, kBertPretrain}},
-      {kLabelCount, {"f32[]"}, {kCausalLM, kMaskedLM, kBertPretrain}},
+      {kLabelCount,
+       {"f32[]"},
+       {kCausalLM, kMaskedLM, kBertPretrain, kTranslate}},
       {kExampleLabels, {"i32[B]"}, {kBertPretrain, kClassify}},
       {kExampleCount, {"f32[]"}, {}},
   };
   Value value = port.tensor.get();
-  const Input *input = std::ranges::find(inputs, port.name, &Input::name);
-  if (input == std::end(inputs))
+  const Input *input = nullptr;
+  llvm::SetVector<StringRef> names;
+  for (const Input &candidate : inputs) {
+    names.insert(candidate.name);
+    if (candidate.name == port.name &&
+        (!input || llvm::is_contained(candidate.tasks, task)))
+      input = &candidate;
+  }
+  if (!input)
     return emitError(value.getLoc())
            << "there is no input called '" << port.name << "'. The inputs are "
-           << llvm::map_to_vector(inputs, std::mem_fn(&Input::name));
+           << llvm::join(names, ", ");
   if (!llvm::is_contained(input->types, spell(value.getType())))
     return emitError(value.getLoc())
            << "the input '" << port.name << "' must be "
@@ -115,7 +131,7 @@ static LogicalResult verifyArguments(const Signature &model) {
   for (auto [index, port] : llvm::enumerate(model.getArguments())) {
     Location location = port.tensor.get().getLoc();
     auto roles = std::ranges::count_if(
-        std::array{kInput, kParameter, kOptimizerState, kAccumulator},
+        std::array{kInput, kParameter, kOptimizerState, kAccumulator, kCache},
         [&](StringRef role) { return port.attributes.contains(role); });
     if (roles != 1 || (port.role != kInput && port.role != kParameter))
       return emitError(location)
@@ -205,10 +221,13 @@ LogicalResult verifyImported(func::FuncOp model) {
   for (func::CallOp call : model.getOps<func::CallOp>())
     return call.emitError() << "the call of @" << call.getCallee()
                             << " cannot be inlined, because it is recursive";
-  bool masks = isMasked(runtime::parseTask(inferTask(Signature(model))));
+  runtime::Task task = runtime::parseTask(inferTask(Signature(model)));
   for (const Symbol &symbol : collectSymbols(model)) {
-    if (llvm::is_contained({kExamples, kLongest, kTokens}, symbol.name) ||
-        (masks && symbol.name == kPredictions))
+    if (llvm::is_contained({kExamples, kLongest, abi::dimension::kTokens},
+                           symbol.name) ||
+        (isMasked(task) && symbol.name == kPredictions) ||
+        (task == runtime::Task::Translate &&
+         llvm::is_contained({kLongestTarget, kTargetTokens}, symbol.name)))
       continue;
     Operation &user = *llvm::find_if(model.front(), [&](Operation &op) {
       return llvm::is_contained(collectSymbols(&op), symbol) ||
@@ -216,8 +235,9 @@ LogicalResult verifyImported(func::FuncOp model) {
     });
     return user.emitError()
            << "nothing sets the size '" << symbol.name << "'. The sizes are "
-           << "B (examples), S (the longest one's tokens), T (all tokens) "
-           << "and, in the masked tasks, P (predictions)";
+           << "B (examples), S (the longest one's tokens), T (all tokens), "
+           << "in the masked tasks P (predictions), and in translate L and U "
+              "(the S and T of the targets)";
   }
   return success();
 }

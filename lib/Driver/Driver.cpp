@@ -68,6 +68,18 @@ static void reuseRecorded(const std::filesystem::path &output,
     options.microBatchSize = recorded.microBatchSize;
 }
 
+/// A recipe's sizes are for training. Generating takes one prompt at a time, or
+/// some dozens from a file.
+static void sizeForGeneration(const runtime::RunOptions &run,
+                              CompileOptions &options) {
+  constexpr int64_t kPromptsAtOnce = 64, kCacheForMany = 16384;
+  options.batchSize = run.data.empty() ? 1 : kPromptsAtOnce;
+  options.batchTokens = options.maxTokens = options.microBatchSize =
+      std::nullopt;
+  options.leastCacheTokens = run.data.empty() ? 0 : kCacheForMany;
+  options.beams = run.beams;
+}
+
 static std::vector<uint8_t> compile(const CompileOptions &options,
                                     Entries entries, bool withWeights) {
   Compilation compilation(options);
@@ -89,10 +101,9 @@ std::vector<uint8_t> compileForCommand(CompileOptions options, Command command,
     withWeights &= run.output.empty();
     break;
   case Command::Generate:
-    entries.push_back(kDecode);
+    entries.insert(entries.end(), {kDecode, kExtend});
     withWeights &= run.output.empty();
-    options.batchSize = 1;
-    options.maxTokens.reset();
+    sizeForGeneration(run, options);
     break;
   case Command::Tokenize:
     // It reads only the recipe and the bounds.
@@ -107,7 +118,7 @@ void compileTrainer(const CompileOptions &options,
                     const std::filesystem::path &stub,
                     const std::filesystem::path &output) {
   auto entries = llvm::to_vector(kTrainEntries);
-  entries.push_back(kDecode);
+  entries.append({kDecode, kExtend});
   runtime::writeTrainer(stub, compile(options, entries, /*withWeights=*/true),
                         output);
 }

@@ -8,13 +8,14 @@ namespace fs = std::filesystem;
 namespace cogway::driver {
 
 /// Any one of these makes a tokenizer.
-static constexpr std::array kVocabularyFiles{"tokenizer.json", "vocab.json",
-                                             "vocab.txt", "tokenizer.model",
-                                             "spiece.model"};
+static constexpr std::array kVocabularyFiles{
+    "tokenizer.json",  "vocab.json",   "vocab.txt",
+    "tokenizer.model", "spiece.model", "source.spm"};
 
 static constexpr std::array kOtherCompanionFiles{
     "merges.txt",        "tokenizer_config.json", "special_tokens_map.json",
-    "added_tokens.json", "chat_template.jinja",   "generation_config.json"};
+    "added_tokens.json", "chat_template.jinja",   "generation_config.json",
+    "target.spm",        "target_vocab.json"};
 
 static std::vector<fs::path> findFiles(const fs::path &folder,
                                        llvm::ArrayRef<const char *> names) {

@@ -88,9 +88,13 @@ Footprint FootprintModel::estimate(const Bounds &bounds) const {
                 std::max(gpu->workspaceBytes, 16 * heads * bounds.tokens)};
   return {.runtimeBytes =
               runtime::kRuntimeBytes + runtime::kStreamingBytes + programBytes,
-          .dataBytes = tokenizerBytes +
-                       runtime::getBatchBytes(bounds.batchSize, bounds.length,
-                                              bounds.predictions),
+          .dataBytes =
+              tokenizerBytes +
+              runtime::getBatchBytes(
+                  bounds.batchSize,
+                  llvm::divideCeilSigned(bounds.batchTokens, bounds.batchSize) *
+                      (bounds.translates ? 2 : 1),
+                  bounds.predictions),
           .scratchBytes = workers * getWorkerBytes(bounds),
           .workers = workers};
 }

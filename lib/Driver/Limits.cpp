@@ -120,8 +120,8 @@ FailureOr<Limits> inferLimits(func::FuncOp model) {
   }
 
   std::optional<int64_t> classes = below.lookup(
-      limits.task == abi::task::kCausalLM ? abi::input::kLabels
-                                          : abi::input::kPredictionLabels);
+      isMasked(runtime::parseTask(limits.task)) ? abi::input::kPredictionLabels
+                                                : abi::input::kLabels);
   if (Tensor logits = signature.findResult(kOutput, abi::output::kNextLogits)) {
     int64_t width = logits.getShape().back().getBound();
     if (classes.value_or(width) != width)
@@ -132,6 +132,10 @@ FailureOr<Limits> inferLimits(func::FuncOp model) {
   }
   limits.vocabularySize = below[abi::input::kInputIds].value_or(INT32_MAX);
   limits.classCount = classes.value_or(limits.vocabularySize);
+  // Each label of a translation is the decoder's next input.
+  limits.classCount = std::min<int64_t>(
+      limits.classCount,
+      below[abi::input::kDecoderInputIds].value_or(INT32_MAX));
   limits.tokenTypeCount = below[abi::input::kTokenTypeIds].value_or(INT32_MAX);
   limits.exampleClassCount = below[abi::input::kExampleLabels].value_or(0);
   if (limits.exampleClassCount == 0 &&

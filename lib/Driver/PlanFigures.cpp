@@ -23,7 +23,7 @@ static __int128 getFlops(ModuleOp module, StringRef name) {
 
 /// A short last micro-batch does its share of a full one's work.
 static __int128 scaleToBatch(__int128 flops, const Bounds &bounds) {
-  return flops * bounds.batchSize * bounds.length / bounds.tokens;
+  return flops * bounds.batchTokens / bounds.tokens;
 }
 
 static int64_t saturate(__int128 flops) {

@@ -49,8 +49,10 @@ Fit Search::lower(const Bounds &bounds, int64_t effort, Purpose purpose) {
   };
   runPhase("step", [&](OpPassManager &pm) {
     StepOptions step = getStepOptions(settings, bounds);
-    step.stepOnly = purpose == Purpose::Trial &&
+    step.stepOnly = purpose == Purpose::Trial && isStepLargest &&
                     llvm::is_contained(entries, StringRef(abi::entry::kStep));
+    if (!llvm::is_contained(entries, StringRef(abi::entry::kDecode)))
+      step.cacheTokens = 0;
     buildStepPipeline(pm, step);
   });
   for (auto entry : llvm::make_early_inc_range(module.getOps<func::FuncOp>()))
@@ -80,10 +82,12 @@ Bounds Search::getBounds(int64_t examples) const {
 }
 
 std::string Search::describeInputs() const {
-  return fmt::format("{} {} {} {} {} {}", settings.recompute, budget,
-                     options.batchSize, options.microBatchSize.has_value(),
-                     Bounds(options, source.limits).predictions,
-                     footprint.estimate({options, source.limits}).getBytes());
+  Bounds bounds(options, source.limits);
+  return fmt::format("{} {} {} {} {} {} {} {} {} {}", settings.recompute,
+                     budget, bounds.batchSize, bounds.batchTokens,
+                     options.cacheTokens.value_or(0), options.leastCacheTokens,
+                     options.beams, options.microBatchSize.has_value(),
+                     bounds.predictions, footprint.estimate(bounds).getBytes());
 }
 
 Fit Search::findExamples(Fit good, const Fit &bad,
@@ -125,8 +129,7 @@ Fit Search::findEffort(Fit good, int64_t bytesAtFirst) {
 }
 
 static int64_t countMicroBatches(const Bounds &bounds) {
-  return llvm::divideCeilSigned(bounds.batchSize * bounds.length,
-                                bounds.tokens);
+  return llvm::divideCeilSigned(bounds.batchTokens, bounds.tokens);
 }
 
 /// The time of all micro-batches after the first, as a share of the step's.
@@ -250,8 +253,12 @@ Fit Search::run() {
   if (!fits(fit)) {
     Fit trial = choose(fit);
     fit = lower(trial.bounds, trial.effort, purpose);
-    if (!fits(fit))
+  }
+  if (!fits(fit)) {
+    // With much recompute, a step can need less than the key-value cache.
+    if (!std::exchange(isStepLargest, false))
       refuse(fit.getPeakBytes(), fit.bounds);
+    return run();
   }
   workspace.verify(*fit.module);
   return fit;
@@ -260,6 +267,7 @@ Fit Search::run() {
 int64_t Search::findLargestBatch() {
   CompileOptions batch = options;
   batch.maxTokens.reset();
+  batch.batchTokens.reset();
   batch.microBatchSize.reset();
   auto lowerWith = [&](int64_t examples) {
     batch.batchSize = examples;

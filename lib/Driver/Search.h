@@ -89,6 +89,8 @@ private:
   Entries entries;
   FootprintModel footprint;
   int64_t budget;
+  /// Whether trials may still assume that training takes the most memory.
+  bool isStepLargest = true;
 };
 
 } // namespace cogway::driver

@@ -55,7 +55,8 @@ static Machine findMachine(const std::string &target) {
 Settings::Settings(const CompileOptions &options)
     : machine(findMachine(options.target)),
       precision(choose("--precision", options.precision,
-                       machine.hasFastBF16 ? "bf16" : "f32", {"f32", "bf16"})),
+                       machine.hasFastBF16 ? "bf16" : "f32",
+                       {"f32", "bf16", "fp16"})),
       optimizer(
           choose("--optimizer", options.optimizer, "", getOptimizerNames())),
       adamForm(choose("--adam-form", options.adamForm, "",
@@ -64,7 +65,7 @@ Settings::Settings(const CompileOptions &options)
   using namespace abi::task;
   if (!options.task.empty())
     choose("--task", options.task, "",
-           {kCausalLM, kMaskedLM, kBertPretrain, kClassify});
+           {kCausalLM, kMaskedLM, kBertPretrain, kClassify, kTranslate});
   if (llvm::Error error = RecomputePolicy::parse(recompute).takeError())
     fail("--recompute: {}", llvm::toString(std::move(error)));
   // The update is in f32, and must not divide by zero.
@@ -72,6 +73,8 @@ Settings::Settings(const CompileOptions &options)
   if (!isInRange)
     fail("--adam-epsilon must be from 1e-30 to 1, but is {}", adamEpsilon);
 }
+
+static constexpr int64_t kDefaultBatchSize = 8;
 
 static int64_t chooseLength(const CompileOptions &options,
                             const Limits &limits) {
@@ -89,16 +92,24 @@ static int64_t chooseLength(const CompileOptions &options,
 }
 
 Bounds::Bounds(const CompileOptions &options, const Limits &limits)
-    : batchSize(options.batchSize),
-      examples(std::min(options.microBatchSize.value_or(batchSize), batchSize)),
-      length(chooseLength(options, limits)) {
-  if (!options.microBatchSize && !options.maxTokens)
+    : batchSize(options.batchSize.value_or(
+          options.batchTokens.value_or(kDefaultBatchSize))),
+      length(chooseLength(options, limits)),
+      translates(limits.task == abi::task::kTranslate) {
+  batchTokens =
+      std::min(options.batchTokens.value_or(INT64_MAX), batchSize * length);
+  batchSize = std::min(batchSize, batchTokens);
+  examples = std::min(options.microBatchSize.value_or(batchSize), batchSize);
+  for (auto [name, most] : {std::pair("--batch-tokens", options.batchTokens),
+                            std::pair("--max-tokens", options.maxTokens),
+                            std::pair("--cache-tokens", options.cacheTokens)})
+    if (most && *most < length)
+      fail("{} is {}, but one example may have {} tokens. Raise it, or lower "
+           "--max-length",
+           name, *most, length);
+  if (!options.microBatchSize && !options.maxTokens && !options.batchTokens)
     examples = std::min(examples, INT32_MAX / length);
-  tokens = options.maxTokens.value_or(examples * length);
-  if (tokens < length)
-    fail("--max-tokens is {}, but one example may have {} tokens. Raise it, or "
-         "lower --max-length",
-         tokens, length);
+  tokens = std::min(options.maxTokens.value_or(examples * length), batchTokens);
   // An example takes at least one token, or with padding a whole row.
   examples = std::min(examples, limits.isPadded ? tokens / length : tokens);
   tokens = std::min(tokens, examples * length);
@@ -108,12 +119,23 @@ Bounds::Bounds(const CompileOptions &options, const Limits &limits)
          examples, length, INT32_MAX);
   if (isMasked(runtime::parseTask(limits.task)))
     predictions = options.maxPredictions.value_or(length);
+
+  // No more than a micro-batch holds, so that generating needs less memory than
+  // training does, but enough for a beam search through one translation.
+  int64_t beams = options.beams > 0 ? options.beams : translates ? 4 : 1;
+  cacheTokens = options.cacheTokens.value_or(
+      std::max({std::min<int64_t>(tokens, 8192), beams * length,
+                options.leastCacheTokens}));
+  hypotheses = std::max(beams, std::clamp<int64_t>(cacheTokens / 16, 8, 256));
 }
 
 std::vector<train::Symbol> Bounds::getSymbols() const {
   std::vector<train::Symbol> symbols{{abi::dimension::kExamples, examples},
                                      {abi::dimension::kLongest, length},
                                      {abi::dimension::kTokens, tokens}};
+  if (translates)
+    symbols.insert(symbols.end(), {{abi::dimension::kLongestTarget, length},
+                                   {abi::dimension::kTargetTokens, tokens}});
   if (predictions > 0)
     symbols.push_back({abi::dimension::kPredictions,
                        std::min(tokens, examples * predictions)});
@@ -128,6 +150,8 @@ StepOptions getStepOptions(const Settings &settings, const Bounds &bounds) {
   options.optimizer = settings.optimizer;
   options.adamForm = settings.adamForm;
   options.adamEpsilon = settings.adamEpsilon;
+  options.cacheTokens = bounds.cacheTokens;
+  options.hypotheses = bounds.hypotheses;
   options.accumulate = bounds.accumulates();
   return options;
 }

@@ -25,12 +25,18 @@ struct Settings {
 struct Bounds {
   Bounds(const CompileOptions &options, const Limits &limits);
 
-  /// `B`, `S`, `T` and, for the masked tasks, `P`.
+  /// `B`, `S`, `T` and those of `P`, `L` and `U` that the task has.
   std::vector<train::Symbol> getSymbols() const;
   /// Whether a batch can need more than one micro-batch.
-  bool accumulates() const { return tokens < batchSize * length; }
+  bool accumulates() const {
+    return tokens < batchTokens || examples < batchSize;
+  }
 
-  int64_t batchSize, examples, length, tokens;
+  /// Tokens are counted on each side of a translation.
+  int64_t batchSize, batchTokens, examples, length, tokens;
+  /// What generation can hold at once.
+  int64_t cacheTokens, hypotheses;
+  bool translates;
   /// Most predictions in one example, or 0 if the task has none.
   int64_t predictions = 0;
 };

@@ -1,7 +1,9 @@
 #include "lib/Driver/Source.h"
 
+#include "cogway/Models/Blocks.h"
 #include "cogway/Models/Models.h"
 #include "cogway/Pipeline/Pipeline.h"
+#include "dialects/Train/Ops.h"
 #include "lib/Driver/Contract.h"
 #include "lib/Driver/Folder.h"
 #include "lib/Driver/Nesting.h"
@@ -114,6 +116,35 @@ static std::string findEncoderPrefix(func::FuncOp model) {
   return isUsed ? prefix : "";
 }
 
+/// Applies `--label-smoothing`, and returns whether the model then has any.
+static bool smoothLabels(func::FuncOp model, std::optional<double> share) {
+  bool isInRange = !share || (*share >= 0 && *share < 1);
+  if (!isInRange)
+    fail("--label-smoothing must be at least 0 and below 1, but is {}", *share);
+  bool isSmoothed = false;
+  for (auto op : model.getOps<train::CrossEntropyOp>()) {
+    if (share == 0.0)
+      op.removeSmoothingAttr();
+    else if (share)
+      op.setSmoothingAttr(OpBuilder(op).getF64FloatAttr(*share));
+    isSmoothed |= op.getSmoothing() > 0.0;
+  }
+  return isSmoothed;
+}
+
+static void checkSpecialTokens(const Source &source, const std::string &path) {
+  const runtime::SpecialTokens &special = source.special;
+  if (source.limits.task == abi::task::kTranslate && special.decoderStart < 0)
+    fail("{} names no token for the decoder to start from: "
+         "decoder_start_token_id in a config, or decoder_start in {}",
+         path, train::kTokens.str());
+  for (int32_t id : {special.decoderStart, special.begin, special.end,
+                     special.pad, special.forcedFirst})
+    if (id >= source.limits.classCount)
+      fail("{}: the id {} in {} is out of range for a vocabulary of {}", path,
+           id, train::kTokens.str(), source.limits.classCount);
+}
+
 Source loadSource(Workspace &workspace, const CompileOptions &options) {
   Source source;
   source.module = read(workspace, options);
@@ -132,6 +163,9 @@ Source loadSource(Workspace &workspace, const CompileOptions &options) {
   workspace.check(limits);
   source.limits = limits.value_or(Limits());
   checkTask(options, source.limits);
+  source.isSmoothed = smoothLabels(model, options.labelSmoothing);
+  source.special = models::getSpecialTokens(module);
+  checkSpecialTokens(source, options.model);
 
   runtime::Hasher hasher;
   hasher.add(print(model));

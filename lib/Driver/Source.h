@@ -5,6 +5,7 @@
 
 #include "lib/Driver/Limits.h"
 #include "lib/Driver/Workspace.h"
+#include "runtime/Data/Rules.h"
 
 namespace cogway::driver {
 
@@ -21,6 +22,9 @@ struct Source {
   std::vector<std::string> classes;
   /// What the names of the encoder's parameters start with, if there is one.
   std::string encoderPrefix;
+  runtime::SpecialTokens special;
+  /// Whether any cross-entropy has label smoothing.
+  bool isSmoothed = false;
 };
 
 Source loadSource(Workspace &workspace, const CompileOptions &options);

@@ -26,10 +26,11 @@ Array makeZeros(Type type, const Sizes &sizes) {
   return {shape, std::vector<double>(llvm::product_of(shape))};
 }
 
-double roundToBF16(double value) {
+double roundTo(Type element, double value) {
   APFloat number(value);
   bool losesInfo = false;
-  number.convert(APFloat::BFloat(), APFloat::rmNearestTiesToEven, &losesInfo);
+  number.convert(cast<FloatType>(element).getFloatSemantics(),
+                 APFloat::rmNearestTiesToEven, &losesInfo);
   return number.convertToDouble();
 }
 
@@ -94,8 +95,10 @@ private:
       operands.push_back(&values.at(operand));
     if (failed(evaluatePrimitive(op, operands, sizes, array)))
       return refuse();
-    if (rounding == Rounding::BF16 && typeOf(result).getElement().isBF16())
-      llvm::transform(array.elements, array.elements.begin(), roundToBF16);
+    if (Type element = typeOf(result).getElement();
+        rounding == Rounding::Halves && isHalf(element))
+      for (double &value : array.elements)
+        value = roundTo(element, value);
     return success();
   }
 

@@ -247,6 +247,12 @@ LogicalResult evaluatePrimitive(Operation *op, Operands x, const Sizes &sizes,
           y.elements[picked] = x[0]->elements[inTable];
         });
       })
+      .Case([&](ScatterOp) {
+        y = *x[0];
+        forEachPick(*x[0], *x[1], [&](int64_t inTable, int64_t picked) {
+          y.elements[inTable] = x[2]->elements[picked];
+        });
+      })
       .Case([&](ScatterAddOp) {
         y = *x[0];
         forEachPick(*x[0], *x[1], [&](int64_t inTable, int64_t picked) {

@@ -93,11 +93,11 @@ Tensor Bert::encode(const Scope &layer, Tensor x, const Batch &batch) const {
   Tensor value = dense(self["value"], x, width);
   self.enter();
   int64_t headSize = width / heads;
-  Tensor context = selfAttention(query, key, value, batch,
-                                 {.heads = heads,
-                                  .causal = false,
-                                  .scale = 1 / std::sqrt(headSize),
-                                  .dropoutRate = attentionDropout});
+  Tensor context = attention(query, key, value, batch, batch,
+                             {.heads = heads,
+                              .causal = false,
+                              .scale = 1 / std::sqrt(headSize),
+                              .dropoutRate = attentionDropout});
   x = addAndNorm(layer["attention.output"], context, x, batch);
 
   Tensor expanded = activation(dense(layer["intermediate.dense"], x, inner));
@@ -133,7 +133,7 @@ void Bert::build(train::Signature &model) const {
 
   Tensor words = body["embeddings.word_embeddings"].weight(
       {vocabulary, width}, deviation,
-      masks ? "cls.predictions.decoder.weight" : "");
+      llvm::StringRef(masks ? "cls.predictions.decoder.weight" : ""));
   Tensor x = embed(body["embeddings"], words, batch);
   for (int64_t layer = 0; layer < layers; ++layer)
     x = encode(body["encoder.layer"][llvm::Twine(layer)], x, batch);

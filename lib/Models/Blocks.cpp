@@ -22,7 +22,7 @@ static Tensor locate(Tensor argument, StringRef name) {
   return argument;
 }
 
-Batch::Batch(Signature &model, Task task) {
+Batch::Batch(Signature &model, Task task, int64_t length) {
   Builder &b = model.getBuilder();
   auto input = [&](StringRef name, Type type) {
     return locate(model.argument(kInput, name, type), name);
@@ -32,13 +32,24 @@ Batch::Batch(Signature &model, Task task) {
   inputIds = input(abi::input::kInputIds, perToken);
   if (task == Task::CausalLM)
     labels = input(abi::input::kLabels, perToken);
-  else
+  else if (task != Task::Translate)
     tokenTypeIds = input(abi::input::kTokenTypeIds, perToken);
-  segments =
-      input(abi::input::kSegments,
-            SegmentsType::get(b.getContext(), Symbol{abi::dimension::kExamples},
-                              tokens, Symbol{abi::dimension::kLongest}));
+  Dim examples = Symbol{abi::dimension::kExamples};
+  segments = input(abi::input::kSegments,
+                   SegmentsType::get(b.getContext(), examples, tokens,
+                                     Symbol{abi::dimension::kLongest, length}));
   rowKeys = input(abi::input::kRowKeys, perToken);
+  if (task == Task::Translate) {
+    Dim targetTokens = Symbol{abi::dimension::kTargetTokens};
+    Type perTarget = TensorType::get(targetTokens, b.getI32Type());
+    target = {input(abi::input::kDecoderInputIds, perTarget),
+              input(abi::input::kTargetSegments,
+                    SegmentsType::get(
+                        b.getContext(), examples, targetTokens,
+                        Symbol{abi::dimension::kLongestTarget, length})),
+              input(abi::input::kTargetRowKeys, perTarget)};
+    labels = input(abi::input::kLabels, perTarget);
+  }
 
   Type scalar = TensorType::get({}, b.getF32Type());
   if (isMasked(task)) {
@@ -52,7 +63,6 @@ Batch::Batch(Signature &model, Task task) {
   if (task != Task::Classify)
     labelCount = input(abi::input::kLabelCount, scalar);
   if (labelsExamples(task)) {
-    Dim examples = Symbol{abi::dimension::kExamples};
     exampleLabels = input(abi::input::kExampleLabels,
                           TensorType::get(examples, b.getI32Type()));
     exampleCount = input(abi::input::kExampleCount, scalar);
@@ -92,16 +102,22 @@ Builder &Scope::enter() const {
 
 Tensor Scope::parameter(StringRef name, ArrayRef<Dim> shape,
                         StringRef distribution, double value,
-                        StringRef alias) const {
+                        ArrayRef<StringRef> others) const {
   Builder &b = enter();
   NamedAttrList attributes;
   attributes.set(kInit, b.getDictionaryAttr(b.getNamedAttr(
                             distribution, b.getF64FloatAttr(value))));
   Scope leaf = (*this)[name];
   SmallVector<StringRef> aliases;
-  for (StringRef other : {shorten(leaf.path), alias, shorten(alias)})
+  auto addAlias = [&](StringRef other) {
     if (!other.empty() && other != leaf.path && !is_contained(aliases, other))
       aliases.push_back(other);
+  };
+  addAlias(shorten(leaf.path));
+  for (StringRef other : others) {
+    addAlias(other);
+    addAlias(shorten(other));
+  }
   if (!aliases.empty())
     attributes.set(kAliases, b.getStrArrayAttr(aliases));
   return locate(model->argument(kParameter, leaf.path,
@@ -111,9 +127,18 @@ Tensor Scope::parameter(StringRef name, ArrayRef<Dim> shape,
 }
 
 Tensor Scope::weight(ArrayRef<Dim> shape, double deviation,
-                     StringRef tied) const {
+                     ArrayRef<StringRef> tied) const {
   return parameter("weight", shape, truncates ? "truncated_normal" : "normal",
                    deviation, tied);
+}
+
+Tensor Scope::glorotWeight(ArrayRef<Dim> shape) const {
+  auto fans = static_cast<double>((shape[0] + shape[1]).getBound());
+  return parameter("weight", shape, "uniform", std::sqrt(6 / fans), {});
+}
+
+Tensor Scope::frozenZeros(StringRef name, ArrayRef<Dim> shape) const {
+  return stopGradient(parameter(name, shape, "constant", 0, {}));
 }
 
 Tensor Scope::bias(int64_t width, StringRef tied) const {
@@ -134,7 +159,8 @@ Tensor Scope::layerNorm(Tensor x, double epsilon) const {
     return path.ends_with(".LayerNorm") ? (*this)[name].path : "";
   };
   const Dim &width = x.getShape().back();
-  Tensor scale = parameter("weight", width, "constant", 1, oldName("gamma"));
+  Tensor scale =
+      parameter("weight", width, "constant", 1, StringRef(oldName("gamma")));
   Tensor shift = bias(width.getBound(), oldName("beta"));
   return build<LayerNormOp>(enter(), x.getType(), x, scale, shift,
                             enter().getF64FloatAttr(epsilon));
@@ -166,14 +192,22 @@ Activation getActivation(const Config &config, std::string_view key,
   return activations.at(name);
 }
 
-Tensor positions(const Batch &batch) {
-  return build<PositionsOp>(batch.segments.getBuilder(),
-                            batch.inputIds.getType(), batch.segments);
+Tensor positions(const Sequence &tokens) {
+  return build<PositionsOp>(tokens.segments.getBuilder(),
+                            tokens.inputIds.getType(), tokens.segments);
+}
+
+Tensor sinusoids(Tensor positions, int64_t width, int64_t span) {
+  Tensor index = iota(positions.getBuilder(), Dim(width / 2), 0).f32();
+  Tensor frequency = exp(index * (-std::log(1e4) / static_cast<double>(span)));
+  Tensor angle =
+      positions.f32().spread({positions.getShape()[0], width / 2}) * frequency;
+  return concat({sin(angle), cos(angle)}, 1);
 }
 
 /// Builds an `Op` that takes one of the rows of each example.
 template <typename Op>
-static Tensor pickRows(Tensor x, const Batch &batch) {
+static Tensor pickRows(Tensor x, const Sequence &batch) {
   Shape shape = x.getShape();
   shape.front() = cast<SegmentsType>(batch.segments.get().getType()).getCount();
   return build<Op>(x.getBuilder(), x.getType().with(shape), x, batch.segments);
@@ -203,26 +237,85 @@ Tensors split(Tensor x, int64_t count) {
       b, SplitOp::create(b, pieces, x.get(), x.getRank() - 1).getResults());
 }
 
-Tensor selfAttention(Tensor query, Tensor key, Tensor value, const Batch &batch,
-                     const Attention &options) {
+Tensor attention(Tensor query, Tensor key, Tensor value,
+                 const Sequence &queries, const Sequence &keys,
+                 const Attention &options) {
   Builder &b = query.getBuilder();
   bool drops = options.dropoutRate > 0;
   Type logSum = query.getType().with(Shape{options.heads, query.getShape()[0]});
   auto op = AttentionOp::create(
       b, query.getType(), logSum, query.get(), key.get(), value.get(),
-      batch.segments.get(), batch.segments.get(),
-      drops ? batch.rowKeys.get() : Value(), options.heads, options.causal,
+      queries.segments.get(), keys.segments.get(),
+      drops ? queries.rowKeys.get() : Value(), options.heads, options.causal,
       b.getF64FloatAttr(options.scale),
       drops ? b.getF64FloatAttr(options.dropoutRate) : FloatAttr(),
       /*stream=*/IntegerAttr());
   return {b, op.getOutput()};
 }
 
-/// Builds an `Op` that gives each row of `logits` a score.
-template <typename Op>
-static Tensor scoreRows(Tensor logits, Tensor labels) {
+using runtime::SpecialTokens;
+
+/// In the order of `kTokenNames`, each with its key in a config.
+static constexpr std::array<std::pair<int32_t SpecialTokens::*, const char *>,
+                            5>
+    kSpecialTokens{{{&SpecialTokens::decoderStart, "decoder_start_token_id"},
+                    {&SpecialTokens::begin, "bos_token_id"},
+                    {&SpecialTokens::end, "eos_token_id"},
+                    {&SpecialTokens::pad, "pad_token_id"},
+                    {&SpecialTokens::forcedFirst, "forced_bos_token_id"}}};
+
+SpecialTokens readSpecialTokens(const Config &config, int64_t vocabulary,
+                                const SpecialTokens &absent) {
+  SpecialTokens tokens;
+  for (auto [field, key] : kSpecialTokens) {
+    int64_t id = config.getIndex(key, absent.*field, vocabulary).value_or(-1);
+    if (id >= vocabulary)
+      config.reject(key, fmt::format("is missing, and its default of {} is "
+                                     "outside the vocabulary",
+                                     id));
+    tokens.*field = static_cast<int32_t>(id);
+  }
+  return tokens;
+}
+
+void setSpecialTokens(Signature &model, SpecialTokens tokens) {
+  Builder &b = model.getBuilder();
+  NamedAttrList ids;
+  for (auto [name, token] : llvm::zip_equal(kTokenNames, kSpecialTokens))
+    if (tokens.*token.first >= 0)
+      ids.set(name, b.getI64IntegerAttr(tokens.*token.first));
+  model.getFunction()->getParentOp()->setAttr(
+      kTokens, ids.getDictionary(b.getContext()));
+}
+
+SpecialTokens getSpecialTokens(ModuleOp module) {
+  SpecialTokens tokens;
+  NamedAttrList ids(module->getAttrOfType<DictionaryAttr>(kTokens));
+  for (auto [name, token] : llvm::zip_equal(kTokenNames, kSpecialTokens))
+    if (auto id = cast_or_null<IntegerAttr>(ids.get(name)))
+      tokens.*token.first = static_cast<int32_t>(id.getValue().getZExtValue());
+  return tokens;
+}
+
+static Tensor crossEntropy(Tensor logits, Tensor labels, double smoothing = 0,
+                           bool sparesLabel = false) {
   Builder &b = logits.getBuilder();
-  return build<Op>(b, labels.getType().with(b.getF32Type()), logits, labels);
+  return build<CrossEntropyOp>(
+      b, labels.getType().with(b.getF32Type()), logits, labels,
+      smoothing > 0 ? b.getF64FloatAttr(smoothing) : FloatAttr(), sparesLabel);
+}
+
+static Tensor isTop(Tensor logits, Tensor labels) {
+  Builder &b = logits.getBuilder();
+  return build<IsTopOp>(b, labels.getType().with(b.getF32Type()), logits,
+                        labels);
+}
+
+static void addNextLogits(Signature &model, const Sequence &tokens,
+                          Tensor hidden, const Head &head) {
+  model.addResult(kOutput, abi::output::kNextLogits,
+                  project(pickRows<LastRowsOp>(hidden, tokens), head.weight,
+                          head.bias, Layout::OutIn));
 }
 
 void addCausalOutputs(Signature &model, const Batch &batch, Tensor hidden,
@@ -231,13 +324,19 @@ void addCausalOutputs(Signature &model, const Batch &batch, Tensor hidden,
   Tensor logits = project(hidden, head, {}, Layout::OutIn);
   Tensor next = build<ShiftLabelsOp>(b, batch.labels.getType(), batch.labels,
                                      batch.segments);
-  Tensor losses = scoreRows<CrossEntropyOp>(logits, next);
+  model.addResult(kOutput, abi::output::kLoss,
+                  sumAll(crossEntropy(logits, next)) / batch.labelCount);
+  addNextLogits(model, batch, hidden, {head});
+}
+
+void addTranslationOutputs(Signature &model, const Batch &batch, Tensor hidden,
+                           const Head &head) {
+  Tensor logits = project(hidden, head.weight, head.bias, Layout::OutIn);
+  Tensor losses =
+      crossEntropy(logits, batch.labels, head.smoothing, head.sparesLabel);
   model.addResult(kOutput, abi::output::kLoss,
                   sumAll(losses) / batch.labelCount);
-
-  Tensor last = pickRows<LastRowsOp>(hidden, batch);
-  model.addResult(kOutput, abi::output::kNextLogits,
-                  project(last, head, {}, Layout::OutIn));
+  addNextLogits(model, batch.target, hidden, head);
 }
 
 void addEncoderOutputs(Signature &model, const Batch &batch, Tensor tokenLogits,
@@ -249,12 +348,11 @@ void addEncoderOutputs(Signature &model, const Batch &batch, Tensor tokenLogits,
     auto average = [&](Tensor scores) {
       return sumAll(weights ? scores * weights : scores) / count;
     };
-    Tensor loss = average(scoreRows<CrossEntropyOp>(logits, labels));
+    Tensor loss = average(crossEntropy(logits, labels));
     // A term on its own is the loss.
     if (tokenLogits && exampleLogits)
       model.addResult(kOutput, lossName, loss);
-    model.addResult(kOutput, accuracyName,
-                    average(scoreRows<IsTopOp>(logits, labels)));
+    model.addResult(kOutput, accuracyName, average(isTop(logits, labels)));
     return loss;
   };
 

@@ -25,6 +25,7 @@ struct GPT2 {
   Activation activation;
   double embeddingDropout, attentionDropout, residualDropout;
   double epsilon, deviation;
+  std::optional<int64_t> end;
   bool scalesByHeadSize, scalesByLayer, isTied;
 };
 
@@ -43,6 +44,7 @@ GPT2::GPT2(const Config &config)
       residualDropout(config.getRate({"resid_pdrop"}, 0.1)),
       epsilon(config.getScale({"layer_norm_epsilon"}, 1e-5)),
       deviation(config.getScale({"initializer_range"}, 0.02)),
+      end(config.getIndex("eos_token_id", 50256, INT32_MAX)),
       scalesByHeadSize(config.getFlag({"scale_attn_weights"}, true)),
       scalesByLayer(config.getFlag({"scale_attn_by_inverse_layer_idx"}, false)),
       isTied(config.getFlag({"tie_word_embeddings"}, true)) {
@@ -74,11 +76,11 @@ Tensor GPT2::attend(const Scope &attn, Tensor x, const Batch &batch,
   x = attn["c_attn"].linear(x, 3 * width, deviation, Layout::InOut);
   attn.enter();
   train::Tensors qkv = split(x, 3);
-  x = selfAttention(qkv[0], qkv[1], qkv[2], batch,
-                    {.heads = heads,
-                     .causal = true,
-                     .scale = scale,
-                     .dropoutRate = attentionDropout});
+  x = attention(qkv[0], qkv[1], qkv[2], batch, batch,
+                {.heads = heads,
+                 .causal = true,
+                 .scale = scale,
+                 .dropoutRate = attentionDropout});
   return projectToResidual(attn, x, batch);
 }
 
@@ -89,11 +91,15 @@ Tensor GPT2::feedForward(const Scope &mlp, Tensor x, const Batch &batch) const {
 
 void GPT2::build(train::Signature &model) const {
   Batch batch(model, Task::CausalLM);
+  // A small model's config often keeps the id of the large vocabulary.
+  if (end && *end < vocabulary)
+    setSpecialTokens(model, {.end = static_cast<int32_t>(*end)});
   Scope root(model, "transformer");
   Scope body = root["transformer"];
 
-  Tensor words = body["wte"].weight({vocabulary, width}, deviation,
-                                    isTied ? "lm_head.weight" : "");
+  Tensor words =
+      body["wte"].weight({vocabulary, width}, deviation,
+                         llvm::StringRef(isTied ? "lm_head.weight" : ""));
   Tensor x = gather(words, batch.inputIds); // [T, width]
   Tensor places = body["wpe"].weight({length, width}, deviation);
   x = dropout(x + gather(places, positions(batch)), batch.rowKeys,

@@ -24,6 +24,8 @@ struct Architecture {
 };
 
 constexpr std::array kArchitectures{
+    Architecture{"bart", abi::task::kTranslate, "BartForConditionalGeneration",
+                 "BartModel", buildBart},
     Architecture{"bert", abi::task::kBertPretrain, "BertForPreTraining",
                  "BertModel", buildBert},
     Architecture{"bert", abi::task::kMaskedLM, "BertForMaskedLM", "BertModel",
@@ -32,6 +34,11 @@ constexpr std::array kArchitectures{
                  "BertModel", buildBert},
     Architecture{"gpt2", abi::task::kCausalLM, "GPT2LMHeadModel", "GPT2Model",
                  buildGPT2},
+    Architecture{"marian", abi::task::kTranslate, "MarianMTModel",
+                 "MarianModel", buildMarian},
+    Architecture{"mindspore-transformer", abi::task::kTranslate,
+                 "MindSporeTransformer", "MindSporeTransformer",
+                 buildMindSporeTransformer},
 };
 
 std::string list(ArrayRef<Architecture> architectures,

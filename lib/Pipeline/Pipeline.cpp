@@ -31,10 +31,15 @@ void buildImportPipeline(OpPassManager &pm) {
 void buildStepPipeline(OpPassManager &pm, const StepOptions &options) {
   pm.addPass(createBindDimensions({llvm::to_vector(options.bounds)}));
   pm.addPass(createCreateEntries({options.stepOnly}));
+  // While `train.last_rows` still shows where a model turns to its last token.
+  if (options.cacheTokens > 0)
+    pm.addPass(createCacheAttention(
+        {options.cacheTokens, options.hypotheses, options.precision}));
   pm.addNestedPass<func::FuncOp>(createPruneRows());
   // Before autodiff, so that the backward pass follows from the same casts.
-  if (options.precision == "bf16")
-    pm.addNestedPass<func::FuncOp>(createMixedPrecision());
+  if (options.precision != "f32")
+    pm.addNestedPass<func::FuncOp>(createMixedPrecision({options.precision}));
+
   pm.addPass(createAutodiff());
   if (options.accumulate)
     pm.addPass(createAccumulate());

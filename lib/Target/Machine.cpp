@@ -34,6 +34,7 @@ static Machine describeX86(StringRef name, const StringSet<> &has) {
     machine.registers = 32;
     machine.cacheBytes = 1 << 20;
   }
+  machine.convertsF16 = machine.llvmCPU != "x86-64";
   if (machine.llvmCPU != "x86-64")
     machine.features.push_back(machine.llvmCPU);
   // Intel's dot product does no more per cycle than its multiply-adds. Only AMD

@@ -20,6 +20,8 @@ static schema::Element translate(Type element) {
     return schema::Element::F32;
   if (element.isBF16())
     return schema::Element::BF16;
+  if (element.isF16())
+    return schema::Element::F16;
   return element.isInteger(1) ? schema::Element::Bool : schema::Element::I32;
 }
 
@@ -31,7 +33,8 @@ static void translate(exec::StateOp op, schema::StateT &state) {
   state.role = llvm::StringSwitch<schema::Role>(op.getRole())
                    .Case("parameter", schema::Role::Parameter)
                    .Case("optimizer_state", schema::Role::Optimizer)
-                   .Case("accumulator", schema::Role::Accumulator);
+                   .Case("accumulator", schema::Role::Accumulator)
+                   .Case("cache", schema::Role::Cache);
   state.element = translate(type.getElement());
   for (const train::Dim &dim : type.getShape())
     state.shape.push_back(dim.getBound());

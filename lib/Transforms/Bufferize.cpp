@@ -105,6 +105,12 @@ private:
                         : copy(use.get(), allocate(use.get()));
   }
 
+  /// Whether `use` is the only one of a state that `result` replaces.
+  bool updatesInPlace(OpOperand &use, Value result) const {
+    return destinations.lookup(result).old == use.get() &&
+           use.get().hasOneUse();
+  }
+
   static bool canWriteDirectly(FusionOp op, OpResult result, Value old) {
     return !old || (endsBy(old, op) &&
                     llvm::all_of(op->getOpOperands(), [&](OpOperand &use) {
@@ -130,9 +136,12 @@ private:
     for (Value input : op.getInputs())
       ins.push_back(buffers.at(input));
     if (OpOperand *overwritten = op.getOverwritten()) {
-      outs.push_back(takeOrCopy(*overwritten));
+      bool inPlace = updatesInPlace(*overwritten, op.getResult(0));
+      outs.push_back(inPlace ? buffers.at(overwritten->get())
+                             : takeOrCopy(*overwritten));
       ins[overwritten->getOperandNumber()] = outs.front();
-      temporaries.insert(op.getResult(0));
+      if (!inPlace)
+        temporaries.insert(op.getResult(0));
     } else {
       for (OpResult result : op.getResults())
         outs.push_back(chooseBuffer(op, result));
@@ -240,11 +249,11 @@ static LogicalResult checkFunction(func::FuncOp function) {
   return success();
 }
 
-/// Lays out parameters first, so that evaluation never touches the rest.
+/// Lays out the states of each role in turn, and returns where they end.
 static FailureOr<int64_t> layOutStates(ArrayRef<func::FuncOp> functions,
+                                       ArrayRef<StringRef> roles, int64_t end,
                                        Builder &b, States &states) {
-  int64_t end = 0;
-  for (StringRef role : {kParameter, kOptimizerState, kAccumulator}) {
+  for (StringRef role : roles) {
     for (func::FuncOp function : functions) {
       for (const Port &port : Signature(function).getArguments(role)) {
         Type type = port.tensor.get().getType();
@@ -285,16 +294,24 @@ static LogicalResult bufferize(ModuleOp module) {
   exec::DimensionsOp::create(b, b.getArrayAttr(names));
   auto arena = exec::ArenaOp::create(b, 0, 0, 0);
   States states;
-  FailureOr<int64_t> transient = layOutStates(functions, b, states);
+  // Parameters go first, so that evaluation never touches the rest.
+  FailureOr<int64_t> transient = layOutStates(
+      functions, {kParameter, kOptimizerState, kAccumulator}, 0, b, states);
   if (failed(transient))
+    return failure();
+  FailureOr<int64_t> cacheEnd =
+      layOutStates(functions, {kCache}, *transient, b, states);
+  if (failed(cacheEnd))
     return failure();
 
   int64_t bytes = *transient;
   for (func::FuncOp function : functions) {
     b.setInsertionPoint(function);
-    EntryWriter writer(exec::EntryOp::create(b, function.getName(),
-                                             countFlops(function.front())),
-                       states, *transient);
+    bool keeps = !Signature(function).getArguments(kCache).empty();
+    auto entry = exec::EntryOp::create(
+        b, function.getName(), countFlops(function.front()),
+        keeps ? b.getI64IntegerAttr(*cacheEnd - *transient) : nullptr);
+    EntryWriter writer(entry, states, keeps ? *cacheEnd : *transient);
     writer.write(function);
     bytes = std::max(bytes, writer.end);
     function.erase();

@@ -6,6 +6,7 @@ cogway_add_library(CogwayTransforms
   Autodiff.cpp
   BindDimensions.cpp
   Bufferize.cpp
+  CacheAttention.cpp
   ChunkRows.cpp
   CreateEntries.cpp
   Decompose.cpp

@@ -28,13 +28,6 @@ static void numberStreams(func::FuncOp function) {
   });
 }
 
-static Tensor polynomial(Tensor x, ArrayRef<double> coefficients) {
-  Tensor sum = x.like(coefficients.front());
-  for (double coefficient : coefficients.drop_front())
-    sum = sum * x + coefficient;
-  return sum;
-}
-
 /// For |x| < 1, with the coefficients of Giles, "Approximating the erfinv
 /// function" (2010).
 static Tensor inverseErf(Tensor x) {
@@ -86,6 +79,11 @@ static LogicalResult createInit(ModuleOp module, func::FuncOp model) {
   return success();
 }
 
+static Tensor logSoftmax(Tensor x) {
+  x = x - rowMax(x).spread(x.getShape());
+  return x - log(rowSum(exp(x))).spread(x.getShape());
+}
+
 /// Copies `model` for one of its outputs, if it has that one. The other scalars
 /// come along with the loss.
 static bool createEntry(ModuleOp module, func::FuncOp model, StringRef name,
@@ -100,7 +98,10 @@ static bool createEntry(ModuleOp module, func::FuncOp model, StringRef name,
     for (const Port &port : signature.takeResults(kOutput))
       if (port.name == output ||
           (output == abi::output::kLoss && port.tensor.getRank() == 0))
-        signature.addResult(kOutput, port.name, port.tensor);
+        signature.addResult(kOutput, port.name,
+                            port.name == abi::output::kNextLogits
+                                ? logSoftmax(port.tensor)
+                                : port.tensor);
   }
   if (name != abi::entry::kStep)
     entry.walk([](RandomOp op) { op.stopDropping(); });

@@ -24,7 +24,7 @@ static void isolate(MatmulOp op) {
     epilogue.bias = nullptr;
     epilogue.result = op;
   }
-  // The library never narrows f32 operands to a bf16 result.
+  // The library never narrows f32 operands to a 16-bit result.
   Type wanted = typeOf(epilogue.result).getElement();
   Type operands = op.getLhs().getType().getElement();
   Type element = operands.isF32() ? operands : wanted;

@@ -1,4 +1,4 @@
-// Runs matrix work in bf16, by each op's precision class.
+// Runs matrix work in 16 bits, by each op's precision class.
 
 #include "lib/Transforms/Support.h"
 
@@ -14,9 +14,9 @@ static bool isFloat(Value value) {
   return type && type.isFloat();
 }
 
-static void mixPrecision(Block &block) {
+static void mixPrecision(Block &block, Type low) {
   Builder b(block.getParentOp()->getLoc(), block.getParentOp());
-  Type low = b.getBF16Type(), full = b.getF32Type();
+  Type full = b.getF32Type();
   DenseMap<Value, Type> originals;
   auto convert = [&](OpOperand &use, Type element) {
     use.set(Tensor(b, use.get()).cast(element).get());
@@ -61,6 +61,7 @@ static void mixPrecision(Block &block) {
 
 namespace {
 struct MixedPrecisionPass : impl::MixedPrecisionBase<MixedPrecisionPass> {
+  using Base::Base;
   void runOnOperation() override {
     func::FuncOp function = getOperation();
     if (function.isExternal())
@@ -71,7 +72,13 @@ struct MixedPrecisionPass : impl::MixedPrecisionBase<MixedPrecisionPass> {
                 "train-mixed-precision must run before train-autodiff");
       return signalPassFailure();
     }
-    mixPrecision(function.front());
+    OpBuilder b(function);
+    Type low = getMatrixElement(b, precision);
+    if (!isHalf(low)) {
+      emitError(function.getLoc()) << "unknown precision '" << precision << "'";
+      return signalPassFailure();
+    }
+    mixPrecision(function.front(), low);
   }
 };
 } // namespace

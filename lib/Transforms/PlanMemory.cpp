@@ -36,9 +36,10 @@ static LogicalResult planMemory(ModuleOp module) {
     return emitError(module.getLoc(), "no arena; run exec-bufferize first");
   int64_t transient = arena.getTransient(), bytes = 0, lowerBound = 0;
   for (exec::EntryOp entry : module.getOps<exec::EntryOp>()) {
-    ArenaPlan plan = planEntry(entry, transient);
-    bytes = std::max(bytes, plan.bytes);
-    lowerBound = std::max(lowerBound, plan.lowerBound);
+    int64_t kept = entry.getKeeps().value_or(0);
+    ArenaPlan plan = planEntry(entry, transient + kept);
+    bytes = std::max(bytes, kept + plan.bytes);
+    lowerBound = std::max(lowerBound, kept + plan.lowerBound);
   }
   arena.setBytes(transient + bytes);
   arena.setLowerBound(transient + lowerBound);

@@ -13,29 +13,6 @@ namespace cogway {
 #define GEN_PASS_DEF_PRUNEROWS
 #include "Transforms/Passes.h.inc"
 
-/// The operands whose leading dimension runs along the rows of the result, if
-/// each row of the result needs no other part of them.
-static std::optional<SmallVector<unsigned>> findRowOperands(Operation *op) {
-  auto ruled = dyn_cast<DimensionRuleOp>(op);
-  if (!ruled || op->getNumResults() != 1)
-    return std::nullopt;
-  DimensionRule rule = ruled.getDimensionRule();
-  if (rule.results[0].empty())
-    return std::nullopt;
-  int64_t label = rule.results[0].front();
-  if (label == DimensionRule::kOpaque || label == rule.mixed)
-    return std::nullopt;
-  SmallVector<unsigned> operands;
-  for (unsigned index : llvm::seq(op->getNumOperands())) {
-    if (!llvm::is_contained(rule.operands[index], label))
-      continue;
-    if (rule.operands[index].front() != label)
-      return std::nullopt;
-    operands.push_back(index);
-  }
-  return operands;
-}
-
 static bool dependsOn(Value value, Operation *op) {
   BackwardSliceOptions options;
   options.omitBlockArguments = options.inclusive = true;
@@ -96,7 +73,7 @@ private:
 
   void prune(Operation *op) {
     std::optional<SmallVector<unsigned>> rowOperands = findRowOperands(op);
-    if (!rowOperands)
+    if (!rowOperands || op->getNumResults() != 1)
       return;
     Value result = op->getResult(0);
     SetVector<Value> picks = findPicks(result);

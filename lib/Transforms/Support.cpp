@@ -1,5 +1,7 @@
 #include "lib/Transforms/Support.h"
 
+#include "llvm/ADT/StringSwitch.h"
+
 #include <set>
 
 using namespace mlir;
@@ -54,9 +56,44 @@ llvm::SmallSetVector<Value, 4> getReads(Operation *op) {
   return reads;
 }
 
+std::optional<SmallVector<unsigned>> findRowOperands(Operation *op) {
+  auto ruled = dyn_cast<DimensionRuleOp>(op);
+  if (!ruled)
+    return std::nullopt;
+  DimensionRule rule = ruled.getDimensionRule();
+  if (rule.results[0].empty())
+    return std::nullopt;
+  int64_t label = rule.results[0].front();
+  if (label == DimensionRule::kOpaque || label == rule.mixed)
+    return std::nullopt;
+  SmallVector<unsigned> operands;
+  for (unsigned index : llvm::seq(op->getNumOperands())) {
+    if (!llvm::is_contained(rule.operands[index], label))
+      continue;
+    if (rule.operands[index].front() != label)
+      return std::nullopt;
+    operands.push_back(index);
+  }
+  return operands;
+}
+
+Type getMatrixElement(OpBuilder &b, StringRef precision) {
+  return llvm::StringSwitch<Type>(precision)
+      .Case("bf16", b.getBF16Type())
+      .Case("fp16", b.getF16Type())
+      .Default(b.getF32Type());
+}
+
+/// Attention copies its operands into tiles anyway, so it may as well pick
+/// their rows.
+static bool isReadByAttentionAlone(Operation *op) {
+  return llvm::all_of(op->getUsers(), llvm::IsaPred<AttentionOp>);
+}
+
 bool isView(Operation *op) {
   auto cast = dyn_cast<CastOp>(op);
   return op->hasTrait<View>() ||
+         (isa<GatherOp>(op) && isReadByAttentionAlone(op)) ||
          (cast && (cast.isWidening() || isViewOfArgument(cast)));
 }
 

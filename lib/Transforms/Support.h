@@ -22,6 +22,13 @@ void sortInOrder(mlir::Block &block);
 /// The values of its own block that `op` or its regions read.
 llvm::SmallSetVector<mlir::Value, 4> getReads(mlir::Operation *op);
 
+/// The operands whose leading dimension runs along the rows of the result, if
+/// each row of the result needs no other part of them.
+std::optional<llvm::SmallVector<unsigned>> findRowOperands(mlir::Operation *op);
+
+/// What matrix work runs in. Anything but `bf16` and `fp16` means `f32`.
+mlir::Type getMatrixElement(mlir::OpBuilder &b, llvm::StringRef precision);
+
 /// Whether each kernel that reads `op` repeats it, so that it needs no memory.
 bool isView(mlir::Operation *op);
 

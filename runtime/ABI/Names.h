@@ -17,6 +17,8 @@ inline constexpr const char *kMaskedLM = "masked-lm";
 /// Masked LM, and whether an example's second sentence follows its first.
 inline constexpr const char *kBertPretrain = "bert-pretrain";
 inline constexpr const char *kClassify = "classify";
+/// An encoder reads a source, and a decoder predicts its target.
+inline constexpr const char *kTranslate = "translate";
 } // namespace task
 
 namespace entry {
@@ -33,6 +35,10 @@ inline constexpr const char *kUpdate = "update";
 inline constexpr const char *kEval = "eval";
 /// The logits of each example's next token. Optional.
 inline constexpr const char *kDecode = "decode";
+/// The same after one more token for each hypothesis. Optional: with it,
+/// `decode` fills the cache, with the first rows for the tokens that it is
+/// given.
+inline constexpr const char *kExtend = "extend";
 } // namespace entry
 
 namespace dimension {
@@ -44,6 +50,17 @@ inline constexpr const char *kLongest = "S";
 inline constexpr const char *kTokens = "T";
 /// Scored positions in all of its examples, for the masked tasks.
 inline constexpr const char *kPredictions = "P";
+/// For `translate`, where `S` and `T` are the sources': tokens in the longest
+/// target, and in all targets.
+inline constexpr const char *kLongestTarget = "L";
+inline constexpr const char *kTargetTokens = "U";
+/// For `decode` and `extend`: the examples, in place of `B`.
+inline constexpr const char *kPrompts = "N";
+/// For `extend`: the hypotheses, the most that one example has, and the tokens
+/// that they attend to in all.
+inline constexpr const char *kHypotheses = "H";
+inline constexpr const char *kBeams = "W";
+inline constexpr const char *kContext = "K";
 } // namespace dimension
 
 /// An entry point has only the inputs that it reads. Per-token inputs are
@@ -53,13 +70,32 @@ namespace input {
 inline constexpr const char *kInputIds = "input_ids";
 /// i32 per token: which sentence it is in; padded with 0.
 inline constexpr const char *kTokenTypeIds = "token_type_ids";
-/// i32 per token, for `causal-lm`, unshifted; padded with `kIgnoredLabel`.
+/// i32 per token, for `causal-lm`, unshifted; padded with `kIgnoredLabel`. For
+/// `translate`, i32[U]: the targets.
 inline constexpr const char *kLabels = "labels";
 /// i32 per token: a hash of the seed, the step, the example's index in the
 /// global batch and the token's position. Dropout masks derive from it.
 inline constexpr const char *kRowKeys = "row_keys";
 /// i32[B + 1]: where each example starts, then T.
 inline constexpr const char *kSegments = "segments";
+/// For `translate`: i32[U], the targets shifted right; and their `row_keys` and
+/// `segments`.
+inline constexpr const char *kDecoderInputIds = "decoder_input_ids";
+inline constexpr const char *kTargetRowKeys = "target_row_keys";
+inline constexpr const char *kTargetSegments = "target_segments";
+/// For `extend`, i32[H] each: every hypothesis's newest token, its position,
+/// and the row of the cache that it is to take.
+inline constexpr const char *kNewIds = "new_ids";
+inline constexpr const char *kNewPositions = "new_positions";
+inline constexpr const char *kNewRows = "new_rows";
+/// i32[K] and i32[H + 1]: the rows of the cache that hold each hypothesis, its
+/// new one included, and where each hypothesis starts among them.
+inline constexpr const char *kContextRows = "context_rows";
+inline constexpr const char *kContextSegments = "context_segments";
+/// i32[H + 1]: 0 to H, since each hypothesis has one new token.
+inline constexpr const char *kNewSegments = "new_segments";
+/// i32[N + 1]: where each example's hypotheses start.
+inline constexpr const char *kBeamSegments = "beam_segments";
 /// i32[P]: the scored tokens, as rows of the ragged micro-batch.
 inline constexpr const char *kPredictionRows = "prediction_rows";
 /// i32[P] and f32[P]: their true ids, and their weights in the loss.
@@ -91,7 +127,7 @@ inline constexpr const char *kExampleLoss = "example_loss";
 inline constexpr const char *kExampleAccuracy = "example_accuracy";
 /// f32, before clipping. If it is not finite, the update has changed nothing.
 inline constexpr const char *kGradNorm = "grad_norm";
-/// f32[B, classes].
+/// f32[N, classes], or f32[H, classes]: the log of each class's probability.
 inline constexpr const char *kNextLogits = "next_logits";
 } // namespace output
 

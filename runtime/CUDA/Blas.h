@@ -20,7 +20,7 @@ struct Preference;
 
 inline constexpr Status kBlasNotSupported = 15;
 
-enum class DataType : unsigned { F32 = 0, BF16 = 14 };
+enum class DataType : unsigned { F32 = 0, F16 = 2, BF16 = 14 };
 enum class ComputeType : unsigned { F32 = 68 };
 enum class Transpose : int32_t { No = 0, Yes = 1 };
 enum class Epilogue : uint32_t { Bias = 4 };

@@ -50,8 +50,9 @@ void set(const Setter &setter, const Owned<Handle> &handle, Attribute attribute,
 }
 
 Owned<Layout> makeLayout(const Blas &blas, const Matrices &matrices) {
-  DataType type = matrices.element == schema::Element::BF16 ? DataType::BF16
-                                                            : DataType::F32;
+  DataType type = matrices.element == schema::Element::BF16  ? DataType::BF16
+                  : matrices.element == schema::Element::F16 ? DataType::F16
+                                                             : DataType::F32;
   Owned<Layout> layout =
       makeOwned(blas.matrixLayoutCreate, blas.matrixLayoutDestroy, type,
                 matrices.rows, matrices.columns, matrices.rows);

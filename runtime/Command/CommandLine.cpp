@@ -25,7 +25,7 @@ constexpr auto kCompileOptions = std::to_array<std::string_view>(
     {"model", "task", "precision", "optimizer", "batch-size",
      "micro-batch-size", "max-length", "max-tokens", "max-predictions",
      "num-labels", "adam-form", "adam-epsilon", "target", "recompute",
-     "memory-budget"});
+     "memory-budget", "batch-tokens", "cache-tokens", "label-smoothing"});
 
 /// Pairs of options that a command accepts together, though it uses only the
 /// second. If the command line gives the first, a recipe must not undo that by

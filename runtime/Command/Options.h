@@ -41,6 +41,9 @@ struct RunOptions {
   /// Whether `init` gives only the encoder.
   bool initEncoderOnly = false;
   std::string tokenizer;
+  /// For `translate`: the two sides' file suffixes, or their keys in a row.
+  std::string sourceLanguage;
+  std::string targetLanguage;
   std::string output;
   uint64_t seed = 0;
   /// 0 means every usable core.
@@ -76,9 +79,13 @@ struct RunOptions {
   std::optional<std::string> prompt;
   std::vector<int32_t> promptIds;
   int64_t maxNewTokens = 200;
-  double temperature = 1;
+  /// The default is 1 for a language model, and 0 for a translation or a beam
+  /// search.
+  std::optional<double> temperature;
   /// 0 means no limit.
   int64_t topK = 0;
+  int64_t beams = 1;
+  double lengthPenalty = 1;
 };
 
 } // namespace cogway::runtime

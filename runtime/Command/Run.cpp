@@ -42,9 +42,12 @@ static void runEval(Model &model, const RunOptions &options) {
 }
 
 static void runGenerate(Model &model, const RunOptions &options) {
-  std::vector<int32_t> prompt = readPrompt(model, options);
+  Generator generator(model,
+                      describeData(model.getExecutor().getProgram(), options,
+                                   getTrainedFolder(options)),
+                      options);
   loadForInference(model, options);
-  generate(model, std::move(prompt), options);
+  generator.run();
 }
 
 int runCommand(Command command, const Program &program,

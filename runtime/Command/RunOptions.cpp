@@ -108,10 +108,22 @@ Expectation parseExpectation(const std::string &text) {
 }
 
 void addTokenizer(CLI::App &command, RunOptions &options) {
-  addFolder(
-      command, "--tokenizer", options.tokenizer,
-      "A vocab.txt, a tokenizer.json or their folder, in place of the model's")
+  addFolder(command, "--tokenizer", options.tokenizer,
+            "A tokenizer's folder or file, in place of the model's")
       ->type_name("PATH");
+}
+
+void addLanguages(CLI::App &command, RunOptions &options) {
+  CLI::Option *source = command
+                            .add_option("--source-lang", options.sourceLanguage,
+                                        "The suffix of the files to translate "
+                                        "from, or that text's key in a row")
+                            ->type_name("NAME");
+  command
+      .add_option("--target-lang", options.targetLanguage,
+                  "The same for the language to translate into")
+      ->type_name("NAME")
+      ->needs(source);
 }
 
 /// All that decides which examples each step takes.
@@ -119,6 +131,7 @@ void addDataOptions(CLI::App &command, RunOptions &options) {
   addFiles(command, "--data", options.data, "Files or globs to train on")
       ->required();
   addTokenizer(command, options);
+  addLanguages(command, options);
   CLI::Option *steps =
       addCount(command, "--steps", options.steps, 1, "Optimizer steps");
   addNumber(command, "--epochs", options.epochs, 1e-6, 1e6,
@@ -195,6 +208,7 @@ void addEvalOptions(CLI::App &command, RunOptions &options) {
   addFiles(command, "--eval-data", options.evalData,
            "Files or globs to evaluate on instead");
   addTokenizer(command, options);
+  addLanguages(command, options);
   addTrainedWeights(command, options);
 }
 
@@ -202,25 +216,40 @@ void addGenerateOptions(CLI::App &command, RunOptions &options) {
   CLI::Option *prompt = command.add_option_function<std::string>(
       "--prompt",
       [&options](const std::string &text) { options.prompt = text; },
-      "Text to continue, as bytes");
-  command
-      .add_option_function<std::vector<std::string>>(
-          "--prompt-ids",
-          [&options](const std::vector<std::string> &ids) {
-            for (const std::string &id : ids)
-              options.promptIds.push_back(
-                  parseNumber("--prompt-ids", id, 0, INT32_MAX));
-          },
-          "Token ids to continue, separated by commas or spaces")
-      ->type_name("INT")
-      ->delimiter(',')
-      ->excludes(prompt);
+      "Text to continue or translate");
+  CLI::Option *ids =
+      command
+          .add_option_function<std::vector<std::string>>(
+              "--prompt-ids",
+              [&options](const std::vector<std::string> &list) {
+                for (const std::string &id : list)
+                  options.promptIds.push_back(
+                      parseNumber("--prompt-ids", id, 0, INT32_MAX));
+              },
+              "The same as token ids, separated by commas or spaces")
+          ->type_name("INT")
+          ->delimiter(',')
+          ->excludes(prompt);
+  // A recipe's `data` is for training.
+  addFiles(command, "--data", options.data,
+           "Text files, with a prompt on each line")
+      ->excludes(prompt)
+      ->excludes(ids)
+      ->configurable(false);
+  addTokenizer(command, options);
   addCount(command, "--max-new-tokens", options.maxNewTokens, 0,
-           "Tokens to generate");
+           "Most tokens to generate");
   addFactor(command, "--temperature", options.temperature,
-            "Divides the logits; 0 always takes the likeliest token");
+            "Divides the logits; 0 always takes the likeliest token. By "
+            "default 1, or 0 for a translation");
   addCount(command, "--top-k", options.topK, 0,
            "Draw among this many of the likeliest tokens; 0 for all");
+  addNumber<int64_t>(
+      command, "--beams", options.beams, 1, 256,
+      "Search for the likeliest sequence with this many hypotheses");
+  addNumber(
+      command, "--length-penalty", options.lengthPenalty, -10.0, 10.0,
+      "A finished hypothesis's score is divided by its length to this power");
   addTrainedWeights(command, options);
 }
 
@@ -238,7 +267,7 @@ CLI::App &addRunOptions(CLI::App &app, Command which, RunOptions &options) {
     addEvalOptions(*command, options);
     break;
   case Command::Generate:
-    command = app.add_subcommand("generate", "Continue a prompt");
+    command = app.add_subcommand("generate", "Continue a prompt, or translate");
     addGenerateOptions(*command, options);
     break;
   case Command::Tokenize:

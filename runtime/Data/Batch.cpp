@@ -13,6 +13,9 @@ void Batch::clear() {
   rowKeys.clear();
   labels.clear();
   starts.resize(1);
+  targets.clear();
+  targetRowKeys.clear();
+  targetStarts.resize(1);
   predictionRows.clear();
   predictionLabels.clear();
   predictionWeights.clear();
@@ -23,7 +26,7 @@ void Batch::clear() {
 
 void Batch::append(const Example &example) {
   for (const Prediction &prediction : example.predictions) {
-    predictionRows.push_back(getTokens() + prediction.position);
+    predictionRows.push_back(starts.back() + prediction.position);
     predictionLabels.push_back(prediction.label);
     predictionWeights.push_back(prediction.weight);
     labelCount += prediction.weight;
@@ -41,6 +44,12 @@ void Batch::append(const Example &example) {
   labels.insert(labels.end(), example.labels.begin(), example.labels.end());
   for (size_t position = 1; position < example.labels.size(); ++position)
     labelCount += example.labels[position] != abi::kIgnoredLabel ? 1 : 0;
+
+  targets.insert(targets.end(), example.target.begin(), example.target.end());
+  targetRowKeys.resize(targets.size());
+  targetStarts.push_back(std::ssize(targets));
+  for (int32_t label : example.target)
+    labelCount += label != abi::kIgnoredLabel ? 1 : 0;
 }
 
 void Batch::drawRowKeys(uint64_t seed, int64_t step) {
@@ -49,6 +58,9 @@ void Batch::drawRowKeys(uint64_t seed, int64_t step) {
     Random ofExample = ofStep.split(example);
     for (int64_t token = starts[example]; token < starts[example + 1]; ++token)
       rowKeys[token] = static_cast<int32_t>(ofExample.next());
+    for (int64_t token = targetStarts[example];
+         token < targetStarts[example + 1]; ++token)
+      targetRowKeys[token] = static_cast<int32_t>(ofExample.next());
   }
 }
 
@@ -59,14 +71,18 @@ MicroBatch Batch::takeMicroBatch(int64_t firstExample,
     int64_t length = starts[example + 1] - starts[example];
     int64_t predictions =
         predictionStarts[example + 1] - predictionStarts[example];
+    int64_t target = targetStarts[example + 1] - targetStarts[example];
     if (part.examples > 0 &&
         (part.examples == bounds.examples ||
          part.tokens + length > bounds.tokens ||
-         part.predictions + predictions > bounds.predictions))
+         part.predictions + predictions > bounds.predictions ||
+         part.targetTokens + target > bounds.targetTokens))
       break;
     ++part.examples;
     part.tokens += length;
     part.predictions += predictions;
+    part.targetTokens += target;
+    part.longestTarget = std::max(part.longestTarget, target);
     part.longest = std::max(part.longest, length);
   }
   return part;

@@ -15,6 +15,7 @@ struct MicroBatchBounds {
   int64_t examples;
   int64_t tokens;
   int64_t predictions = INT64_MAX;
+  int64_t targetTokens = INT64_MAX;
 };
 
 /// Consecutive examples of a batch.
@@ -25,6 +26,8 @@ struct MicroBatch {
   /// Tokens in the longest example.
   int64_t longest = 0;
   int64_t predictions = 0;
+  int64_t targetTokens = 0;
+  int64_t longestTarget = 0;
 };
 
 /// Examples end to end, with no padding. Refilling one reuses its memory.
@@ -37,6 +40,11 @@ struct Batch {
   std::vector<int32_t> labels;
   /// Where each example starts, and then where the last one ends.
   std::vector<int64_t> starts{0};
+  /// For `translate`: one of each for every token of a target, and where each
+  /// target starts.
+  std::vector<int32_t> targets;
+  std::vector<int32_t> targetRowKeys;
+  std::vector<int64_t> targetStarts{0};
   /// For the masked tasks. A row is an index into `inputIds`.
   std::vector<int64_t> predictionRows;
   std::vector<int32_t> predictionLabels;
@@ -50,12 +58,13 @@ struct Batch {
   double labelCount = 0;
 
   int64_t getExamples() const { return std::ssize(starts) - 1; }
-  int64_t getTokens() const { return starts.back(); }
+  /// Of sources and targets together.
+  int64_t getTokens() const { return starts.back() + targetStarts.back(); }
 
   void clear();
   void append(const Example &example);
 
-  /// Sets `rowKeys`, which no later division of the batch can then affect.
+  /// Sets the row keys, which no later division of the batch can then affect.
   void drawRowKeys(uint64_t seed, int64_t step);
 
   /// As many examples from `firstExample` on as fit, and at least one.

@@ -28,6 +28,9 @@ struct Example {
   std::vector<int32_t> types;
   /// For `causal-lm`: one for each token, unshifted.
   std::vector<int32_t> labels;
+  /// For `translate`, where `ids` is the source: at least one label, each an id
+  /// or `kIgnoredLabel`.
+  std::vector<int32_t> target;
   /// In order of position.
   std::vector<Prediction> predictions;
   /// Whether its predictions are yet to be drawn, afresh for each epoch.

@@ -11,7 +11,8 @@ Task parseTask(std::string_view name) {
   for (auto [spelling, task] : {std::pair(abi::task::kCausalLM, Task::CausalLM),
                                 {abi::task::kMaskedLM, Task::MaskedLM},
                                 {abi::task::kBertPretrain, Task::BertPretrain},
-                                {abi::task::kClassify, Task::Classify}})
+                                {abi::task::kClassify, Task::Classify},
+                                {abi::task::kTranslate, Task::Translate}})
     if (name == spelling)
       return task;
   fail("the task '{}' is not supported yet", name);

@@ -14,7 +14,13 @@
 
 namespace cogway::runtime {
 
-enum class Task : uint8_t { CausalLM, MaskedLM, BertPretrain, Classify };
+enum class Task : uint8_t {
+  CausalLM,
+  MaskedLM,
+  BertPretrain,
+  Classify,
+  Translate
+};
 
 /// Fails if the runtime has no task of that name.
 Task parseTask(std::string_view name);
@@ -27,6 +33,15 @@ inline bool isMasked(Task task) {
 inline bool labelsExamples(Task task) {
   return task == Task::BertPretrain || task == Task::Classify;
 }
+
+/// As in Program.fbs.
+struct SpecialTokens {
+  int32_t decoderStart = -1;
+  int32_t begin = -1;
+  int32_t end = -1;
+  int32_t pad = -1;
+  int32_t forcedFirst = -1;
+};
 
 /// The positions from `begin` up to `end`.
 struct Positions {
@@ -57,6 +72,7 @@ struct DataRules {
   std::vector<std::string> classes{};
   /// Parsed only if the data needs it, so any other kind is no obstacle.
   FileSet tokenizerFiles{};
+  SpecialTokens special{};
 
   /// The `real` part of a column, checked.
   std::vector<int32_t> takeIds(std::span<const int64_t> column,

@@ -9,9 +9,10 @@ namespace cogway::runtime {
 JsonWriter &Evaluation::addTo(JsonWriter &object) const {
   scores.addDetailsTo(object.addNumber("eval_loss", scores.loss), task,
                       "eval_");
+  if (task != Task::Classify && !isSmoothed)
+    object.addNumber("eval_perplexity", std::exp(scores.labels.loss));
   if (task != Task::Classify)
-    object.addNumber("eval_perplexity", std::exp(scores.labels.loss))
-        .addInteger("eval_labels", labels);
+    object.addInteger("eval_labels", labels);
   if (labelsExamples(task))
     object.addInteger("eval_examples", examples);
   return object;
@@ -23,7 +24,9 @@ static Term getMean(const Term &total, double count) {
 
 std::optional<Evaluation> evaluate(Model &model, const Dataset &dataset,
                                    const std::function<bool()> &shouldStop) {
-  Evaluation result{.task = model.getTask(), .examples = dataset.size()};
+  Evaluation result{.task = model.getTask(),
+                    .isSmoothed = model.getRecipe().is_smoothed(),
+                    .examples = dataset.size()};
   Scores total;
   double labelWeight = 0;
   Loader loader(dataset, Loader::forEvaluation(model.getRecipe().batch_size()));

@@ -15,6 +15,8 @@ namespace cogway::runtime {
 
 struct Evaluation {
   Task task;
+  /// Whether the loss has label smoothing, so that it gives no perplexity.
+  bool isSmoothed = false;
   /// Each term is the mean over all the data, or 0 if nothing is scored.
   Scores scores{};
   /// Scored tokens.

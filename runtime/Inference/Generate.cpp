@@ -1,95 +1,156 @@
 #include "runtime/Inference/Generate.h"
 
-#include "runtime/ABI/Names.h"
 #include "runtime/Support/Error.h"
 #include "runtime/Support/Text.h"
 
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <cmath>
-#include <numeric>
 
 namespace cogway::runtime {
 
-int32_t sampleToken(std::span<const float> logits, double temperature,
-                    int64_t topK, Random &random) {
-  auto largest = std::ranges::max_element(logits);
-  if (!std::isfinite(*largest) ||
-      std::ranges::any_of(logits, [](float x) { return std::isnan(x); }))
-    fail("the model's logits are not finite");
-  if (temperature == 0)
-    return static_cast<int32_t>(largest - logits.begin());
-
-  std::vector<int32_t> candidates(logits.size());
-  std::iota(candidates.begin(), candidates.end(), 0);
-  if (topK > 0 && topK < std::ssize(candidates)) {
-    // Ties go to the lower id, so every standard library gives one order.
-    std::ranges::partial_sort(
-        candidates, candidates.begin() + topK, {},
-        [&](int32_t token) { return std::pair(-logits[token], token); });
-    candidates.resize(topK);
+Generator::Generator(Model &model, DataRules given, const RunOptions &options)
+    : decoder(model), rules(std::move(given)), options(options),
+      translates(rules.task == Task::Translate),
+      codec(options.prompt || !options.data.empty() ? makeTextCodec(rules)
+                                                    : nullptr),
+      // A token has to be one that can be fed back, and spelt.
+      constraints{.mostTokens = decoder.limitNewTokens(options.maxNewTokens),
+                  .choices =
+                      std::min({rules.classCount,
+                                translates ? INT64_MAX : rules.vocabularySize,
+                                codec ? codec->size() : INT64_MAX})} {
+  if (options.beams > 1 && (options.temperature > 0.0 || options.topK > 0))
+    fail("a beam search draws nothing at random, so --beams cannot go with "
+         "--temperature or --top-k");
+  if (translates || rules.hasTokenizer)
+    constraints.end = rules.special.end;
+  if (translates) {
+    constraints.forcedFirst = rules.special.forcedFirst;
+    if (rules.special.pad != rules.special.end)
+      constraints.banned = rules.special.pad;
   }
 
-  std::vector<double> cumulative;
-  cumulative.reserve(candidates.size());
-  double total = 0;
-  for (int32_t token : candidates) {
-    total += std::exp((logits[token] - *largest) / temperature);
-    cumulative.push_back(total);
-  }
-  auto drawn = std::upper_bound(cumulative.begin(), cumulative.end() - 1,
-                                random.nextFraction() * total);
-  return candidates[drawn - cumulative.begin()];
+  for (const std::string &path : options.data)
+    readFile(path);
+  if (options.data.empty())
+    prompts = {check(options.prompt ? codec->encodeSource(*options.prompt)
+                                    : options.promptIds)};
+  for (const Tokens &prompt : prompts)
+    decoder.countFitting({&prompt, 1}, options.beams, constraints.mostTokens);
 }
 
-std::vector<int32_t> readPrompt(const Model &model, const RunOptions &options) {
-  if (!model.canDecode())
-    fail("this model cannot generate: its program has no '{}' entry point",
-         abi::entry::kDecode);
-  DataRules rules = model.getDataRules();
-  std::vector<int32_t> tokens = options.promptIds;
-  if (options.prompt) {
-    if (rules.hasTokenizer)
-      fail("this model has a tokenizer, and tokenizing text is not supported "
-           "yet. Use --prompt-ids");
-    for (uint8_t byte : *options.prompt)
-      tokens.push_back(byte);
-  }
-  if (tokens.empty())
-    fail("there is nothing to continue: give --prompt or --prompt-ids at least "
-         "one token");
-  for (int32_t token : tokens)
+Tokens Generator::check(Tokens prompt) const {
+  if (prompt.empty())
+    fail("there is nothing to {}: give --prompt or --prompt-ids at least one "
+         "token, or name a file with --data",
+         translates ? "translate" : "continue");
+  if (translates && std::ssize(prompt) > rules.maxLength)
+    fail("the source has {} tokens, but the bound (--max-length) is {}",
+         prompt.size(), rules.maxLength);
+  for (int32_t token : prompt)
     if (token < 0 || token >= rules.vocabularySize)
       fail("token id {} in the prompt is out of range for a vocabulary of {}",
            token, rules.vocabularySize);
-  return tokens;
+  return prompt;
 }
 
-void generate(Model &model, std::vector<int32_t> tokens,
-              const RunOptions &options) {
-  bool isText = options.prompt.has_value();
-  DataRules rules = model.getDataRules();
-  // A token has to be one that can be fed back, and in text it has to be a
-  // byte.
-  int64_t choices = std::min(rules.classCount, rules.vocabularySize);
-  if (isText)
-    choices = std::min<int64_t>(choices, UINT8_MAX + 1);
-  // Nothing follows the last position in training, so it has learnt nothing.
-  int64_t longest = std::max<int64_t>(rules.maxLength - 1, 1);
+void Generator::readFile(const std::string &path) {
+  forEachLine(MappedFile(path), [&](std::string_view line) {
+    if (trim(line).empty()) {
+      ++blanks.back();
+      return;
+    }
+    prompts.push_back(check(codec->encodeSource(line)));
+    blanks.push_back(0);
+  });
+}
 
-  Random random(options.seed, Random::Use::Sampling);
-  printResult(isText ? *options.prompt
-                     : fmt::format("[{}", fmt::join(tokens, ", ")));
-  for (int64_t count = 0; count < options.maxNewTokens; ++count) {
-    auto window = std::span(tokens).last(std::min(std::ssize(tokens), longest));
-    int32_t token = sampleToken(model.decode(window).first(choices),
-                                options.temperature, options.topK, random);
-    tokens.push_back(token);
-    printResult(isText ? std::string(1, static_cast<char>(token))
-                       : fmt::format(", {}", token));
+size_t
+Generator::generateSome(size_t first,
+                        const std::function<void(size_t, int32_t)> &emit) {
+  std::span<const Tokens> some = std::span(prompts).subspan(first);
+  some = some.first(
+      decoder.countFitting(some, options.beams, constraints.mostTokens));
+  if (constraints.mostTokens == 0)
+    return some.size();
+  if (options.beams > 1) {
+    std::vector<Tokens> found = searchBeams(
+        decoder, some, constraints, options.beams, options.lengthPenalty);
+    for (size_t index = 0; index < found.size(); ++index)
+      for (int32_t token : found[index])
+        emit(index, token);
+    return some.size();
   }
-  printResult(isText ? "\n" : "]\n");
+
+  // A prompt's draws do not depend on which others it runs with.
+  Random root(options.seed, Random::Use::Sampling);
+  std::vector<Random> randoms;
+  for (size_t index = first; index < first + some.size(); ++index)
+    randoms.push_back(index == 0 ? root
+                                 : root.split(static_cast<int64_t>(index)));
+  double temperature = options.temperature.value_or(translates ? 0 : 1);
+  searchInTurn(
+      decoder, some, constraints,
+      [&](size_t index, std::span<const float> logits) {
+        return sampleToken(logits, temperature, options.topK, randoms[index]);
+      },
+      emit);
+  return some.size();
+}
+
+/// Prints the one prompt of a language model, and then each token as it comes.
+void Generator::stream() {
+  const Tokens &prompt = prompts.front();
+  printResult(
+      options.prompt.value_or(fmt::format("[{}", fmt::join(prompt, ", "))));
+  int32_t previous = prompt.back();
+  generateSome(0, [&](size_t, int32_t token) {
+    // Whether a space comes first may depend on the token before.
+    printResult(codec ? codec->decode(std::array{previous, token})
+                            .substr(codec->decode(std::array{previous}).size())
+                      : fmt::format(", {}", token));
+    previous = token;
+  });
+  printResult(codec ? "\n" : "]\n");
+}
+
+void Generator::printLines() {
+  auto spell = [&](const Tokens &tokens) {
+    if (!codec)
+      return fmt::format("[{}]", fmt::join(tokens, ", "));
+    std::string text = codec->decode(tokens);
+    if (!translates)
+      return nlohmann::json(text).dump(
+          -1, ' ', false, nlohmann::json::error_handler_t::replace);
+    std::ranges::replace_if(
+        text, [](char c) { return c == '\n' || c == '\r'; }, ' ');
+    return text;
+  };
+  for (size_t first = 0; first < prompts.size();) {
+    std::vector<Tokens> results;
+    size_t count = generateSome(first, [&](size_t index, int32_t token) {
+      results.resize(std::max(results.size(), index + 1));
+      results[index].push_back(token);
+    });
+    results.resize(count);
+    for (Tokens &tokens : results) {
+      if (!translates)
+        tokens.insert(tokens.begin(), prompts[first].begin(),
+                      prompts[first].end());
+      printResult(std::string(blanks[first++], '\n') + spell(tokens) + '\n');
+    }
+  }
+  if (!options.data.empty())
+    printResult(std::string(blanks.back(), '\n'));
+}
+
+void Generator::run() {
+  if (translates || !options.data.empty())
+    printLines();
+  else
+    stream();
 }
 
 } // namespace cogway::runtime

@@ -1,31 +1,46 @@
-// Continues a prompt, one token at a time.
+// The `generate` command: from prompts to printed continuations or
+// translations.
 
 #ifndef COGWAY_RUNTIME_INFERENCE_GENERATE_H
 #define COGWAY_RUNTIME_INFERENCE_GENERATE_H
 
 #include "runtime/Command/Options.h"
-#include "runtime/Model/Model.h"
-#include "runtime/Support/Random.h"
-
-#include <cstdint>
-#include <span>
-#include <vector>
+#include "runtime/Inference/Search.h"
+#include "runtime/Tokenizer/TextCodec.h"
 
 namespace cogway::runtime {
 
-/// Draws from the softmax of `logits / temperature`, among the `topK` largest
-/// if that is not 0. At temperature 0 it takes the first of the largest.
-int32_t sampleToken(std::span<const float> logits, double temperature,
-                    int64_t topK, Random &random);
+class Generator {
+public:
+  /// Reads and checks the prompts, which needs no weights.
+  Generator(Model &model, DataRules rules, const RunOptions &options);
 
-/// The tokens of `--prompt` or `--prompt-ids`. Fails if the model cannot
-/// continue them.
-std::vector<int32_t> readPrompt(const Model &model, const RunOptions &options);
+  /// Prints text, or after `--prompt-ids` a JSON list. A file's prompts get a
+  /// line each.
+  void run();
 
-/// Prints `tokens` and then their continuation, as it is made: as text after
-/// `--prompt`, and as a JSON list after `--prompt-ids`.
-void generate(Model &model, std::vector<int32_t> tokens,
-              const RunOptions &options);
+private:
+  Tokens check(Tokens prompt) const;
+  void readFile(const std::string &path);
+  /// For the prompts from `first` on that fit together. `emit` gets each
+  /// token, with the index of its prompt among those.
+  size_t generateSome(size_t first,
+                      const std::function<void(size_t, int32_t)> &emit);
+  void stream();
+  void printLines();
+
+  Decoder decoder;
+  DataRules rules;
+  const RunOptions &options;
+  bool translates;
+  /// Null after `--prompt-ids`.
+  std::unique_ptr<TextCodec> codec;
+  Constraints constraints;
+  std::vector<Tokens> prompts;
+  /// For each of a file's prompts, and then for the end, the blank lines
+  /// before.
+  std::vector<size_t> blanks{0};
+};
 
 } // namespace cogway::runtime
 

@@ -24,6 +24,9 @@ DataRules describeData(const Program &program) {
                       std::min(recipe.max_predictions(),
                                program.getBound(abi::dimension::kPredictions)),
                   .tokenTypeCount = recipe.token_type_count()};
+  if (const schema::SpecialTokens *special = recipe.special_tokens())
+    rules.special = {special->decoder_start(), special->begin(), special->end(),
+                     special->pad(), special->forced_first()};
   if (recipe.example_classes())
     for (const flatbuffers::String *name : *recipe.example_classes())
       rules.classes.push_back(name->str());

@@ -21,8 +21,6 @@ bool Model::hasEntry(std::string_view entry) const {
   return findByName(executor.getProgram()->entries(), entry) != nullptr;
 }
 
-bool Model::canDecode() const { return hasEntry(abi::entry::kDecode); }
-
 void Model::drawFreshWeights(uint64_t seed) {
   call(abi::entry::kInit, {.seed = static_cast<int32_t>(seed)});
 }
@@ -49,26 +47,28 @@ Scores Model::evaluate(const Batch &batch) {
   return awaitScores(callOnMicroBatches(abi::entry::kEval, {.batch = &batch}));
 }
 
-std::span<const float> Model::decode(std::span<const int32_t> context) {
-  contextBatch.clear();
-  Example example;
-  example.ids = example.labels = {context.begin(), context.end()};
-  contextBatch.append(example);
-  call(abi::entry::kDecode,
-       {.batch = &contextBatch, .part = takeMicroBatch(contextBatch, 0)});
-  logits.resize(getRecipe().class_count());
-  executor.readOutput(abi::entry::kDecode, abi::output::kNextLogits,
-                      std::as_writable_bytes(std::span(logits)));
-  return logits;
+void Model::decode(const Batch &batch, std::span<float> logits) {
+  int64_t classes = getRecipe().class_count();
+  int64_t most = executor.getProgram().getBound(abi::dimension::kPrompts);
+  for (int64_t first = 0; first < batch.getExamples();) {
+    MicroBatch part = takeMicroBatch(batch, first, most);
+    call(abi::entry::kDecode, {.batch = &batch, .part = part});
+    executor.readOutput(abi::entry::kDecode, abi::output::kNextLogits,
+                        std::as_writable_bytes(logits.subspan(
+                            first * classes, part.examples * classes)));
+    first += part.examples;
+  }
 }
 
-MicroBatch Model::takeMicroBatch(const Batch &batch,
-                                 int64_t firstExample) const {
+MicroBatch Model::takeMicroBatch(const Batch &batch, int64_t firstExample,
+                                 int64_t mostExamples) const {
   const Program &program = executor.getProgram();
-  return batch.takeMicroBatch(firstExample,
-                              {program.getBound(abi::dimension::kExamples),
-                               program.getBound(abi::dimension::kTokens),
-                               program.getBound(abi::dimension::kPredictions)});
+  return batch.takeMicroBatch(
+      firstExample,
+      {std::min(program.getBound(abi::dimension::kExamples), mostExamples),
+       program.getBound(abi::dimension::kTokens),
+       program.getBound(abi::dimension::kPredictions),
+       program.getBound(abi::dimension::kTargetTokens)});
 }
 
 /// Requests each micro-batch's entry of `shares`, and returns how many there
@@ -121,7 +121,11 @@ void Model::call(std::string_view entry, const Inputs &inputs) {
          {std::pair(abi::dimension::kExamples, inputs.part.examples),
           std::pair(abi::dimension::kLongest, inputs.part.longest),
           std::pair(abi::dimension::kTokens, inputs.part.tokens),
-          std::pair(abi::dimension::kPredictions, inputs.part.predictions)})
+          std::pair(abi::dimension::kPredictions, inputs.part.predictions),
+          std::pair(abi::dimension::kPrompts,
+                    entry == abi::entry::kDecode ? inputs.part.examples : 0),
+          std::pair(abi::dimension::kLongestTarget, inputs.part.longestTarget),
+          std::pair(abi::dimension::kTargetTokens, inputs.part.targetTokens)})
       if (program.findDimension(name))
         executor.setDimension(name, value);
   for (const schema::Port *port : *program.getEntry(entry).inputs())
@@ -172,6 +176,14 @@ Model::findBatchInput(const schema::Port &port, const Inputs &inputs) {
     return std::span(values).subspan(batch.predictionStarts[part.firstExample],
                                      part.predictions);
   };
+  auto ofTargets = [&](std::span<const int32_t> values) {
+    return values.subspan(batch.targetStarts[part.firstExample],
+                          part.targetTokens);
+  };
+  auto toSegments = [&](std::span<const int64_t> starts) {
+    starts = starts.subspan(part.firstExample, part.examples + 1);
+    return as_bytes(arrangeRows(starts, starts.front()));
+  };
 
   if (name == input::kInputIds)
     return as_bytes(arrangeTokens(port, inputs, batch.inputIds, 0));
@@ -183,11 +195,18 @@ Model::findBatchInput(const schema::Port &port, const Inputs &inputs) {
     return as_bytes(
         arrangeTokens(port, inputs, batch.labels, abi::kIgnoredLabel));
   if (name == input::kSegments)
-    return as_bytes(arrangeRows(
-        inputs,
-        std::span(batch.starts).subspan(part.firstExample, part.examples + 1)));
+    return toSegments(batch.starts);
+  if (name == input::kLabels && task == Task::Translate)
+    return as_bytes(ofTargets(batch.targets));
+  if (name == input::kDecoderInputIds)
+    return as_bytes(shiftTargets(inputs));
+  if (name == input::kTargetRowKeys)
+    return as_bytes(ofTargets(batch.targetRowKeys));
+  if (name == input::kTargetSegments)
+    return toSegments(batch.targetStarts);
   if (name == input::kPredictionRows)
-    return as_bytes(arrangeRows(inputs, ofPredictions(batch.predictionRows)));
+    return as_bytes(arrangeRows(ofPredictions(batch.predictionRows),
+                                batch.starts[part.firstExample]));
   if (name == input::kPredictionLabels)
     return as_bytes(ofPredictions(batch.predictionLabels));
   if (name == input::kPredictionWeights)
@@ -217,12 +236,29 @@ std::span<const int32_t> Model::arrangeTokens(const schema::Port &port,
 }
 
 /// Turns rows of the batch into rows of the micro-batch.
-std::span<const int32_t> Model::arrangeRows(const Inputs &inputs,
-                                            std::span<const int64_t> rows) {
-  int64_t firstRow = inputs.batch->starts[inputs.part.firstExample];
+std::span<const int32_t> Model::arrangeRows(std::span<const int64_t> rows,
+                                            int64_t firstRow) {
   arranged.clear();
   for (int64_t row : rows)
     arranged.push_back(static_cast<int32_t>(row - firstRow));
+  return arranged;
+}
+
+/// As in transformers, a label that is not scored becomes padding.
+std::span<const int32_t> Model::shiftTargets(const Inputs &inputs) {
+  const schema::SpecialTokens *special = getRecipe().special_tokens();
+  if (!special)
+    fail("the program names no token for the decoder to start from");
+  const int64_t *starts = &inputs.batch->targetStarts[inputs.part.firstExample];
+  arranged.clear();
+  for (int64_t example = 0; example < inputs.part.examples; ++example) {
+    arranged.push_back(special->decoder_start());
+    for (int64_t row = starts[example]; row + 1 < starts[example + 1]; ++row) {
+      int32_t label = inputs.batch->targets[row];
+      arranged.push_back(
+          label == abi::kIgnoredLabel ? std::max(special->pad(), 0) : label);
+    }
+  }
   return arranged;
 }
 

@@ -41,7 +41,6 @@ public:
   }
   Task getTask() const { return task; }
   DataRules getDataRules() const;
-  bool canDecode() const;
 
   void drawFreshWeights(uint64_t seed);
 
@@ -52,8 +51,8 @@ public:
   /// Without dropout.
   Scores evaluate(const Batch &batch);
 
-  /// The logits of the token that follows `context`, valid until the next call.
-  std::span<const float> decode(std::span<const int32_t> context);
+  /// Fills in a row of `logits` for the token that follows each example.
+  void decode(const Batch &batch, std::span<float> logits);
 
 private:
   /// Where a call's inputs come from. Each entry point reads only some.
@@ -74,7 +73,8 @@ private:
   };
 
   bool hasEntry(std::string_view entry) const;
-  MicroBatch takeMicroBatch(const Batch &batch, int64_t firstExample) const;
+  MicroBatch takeMicroBatch(const Batch &batch, int64_t firstExample,
+                            int64_t mostExamples = INT64_MAX) const;
   size_t callOnMicroBatches(std::string_view entry, Inputs inputs);
   Scores awaitScores(size_t count);
   void call(std::string_view entry, const Inputs &inputs);
@@ -86,8 +86,9 @@ private:
                                          const Inputs &inputs,
                                          std::span<const int32_t> values,
                                          int32_t padding);
-  std::span<const int32_t> arrangeRows(const Inputs &inputs,
-                                       std::span<const int64_t> rows);
+  std::span<const int32_t> arrangeRows(std::span<const int64_t> rows,
+                                       int64_t firstRow);
+  std::span<const int32_t> shiftTargets(const Inputs &inputs);
   void requestScalar(std::string_view entry, std::string_view name,
                      float &value);
 
@@ -97,10 +98,8 @@ private:
   /// its elements.
   std::deque<Share> shares;
   float gradNorm = 0;
-  /// These are kept between calls only so that their memory is.
+  /// This is kept between calls only so that its memory is.
   std::vector<int32_t> arranged;
-  Batch contextBatch;
-  std::vector<float> logits;
 };
 
 } // namespace cogway::runtime

@@ -58,6 +58,7 @@ int64_t getElementBytes(schema::Element element) {
   case schema::Element::I32:
     return 4;
   case schema::Element::BF16:
+  case schema::Element::F16:
     return 2;
   case schema::Element::Bool:
     return 1;

@@ -62,8 +62,7 @@ void verifyProduct(const schema::Kernel &kernel,
   const schema::Product &product = *kernel.product();
   Element operand = product.operand_element();
   Element result = product.result_element();
-  if ((operand != Element::F32 && operand != Element::BF16) ||
-      (result != Element::F32 && result != operand))
+  if (operand > Element::F16 || (result != Element::F32 && result != operand))
     fail("there is no product from {} to {}", schema::EnumNameElement(operand),
          schema::EnumNameElement(result));
   if (std::min({product.lhs(), product.rhs(), product.result()}) < 0)

@@ -191,7 +191,7 @@ private:
     const Scores &scores = evaluation->scores;
     std::string line = fmt::format("step {}/{}  eval_loss {:.4f}", state.step,
                                    plan.totalSteps, scores.loss);
-    if (Task task = model.getTask(); task != Task::CausalLM)
+    if (Task task = model.getTask(); isMasked(task) || labelsExamples(task))
       line += fmt::format(
           "  accuracy {:.4f}",
           (isMasked(task) ? scores.labels : scores.examples).accuracy);

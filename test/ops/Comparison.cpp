@@ -8,6 +8,15 @@ using namespace cogway::runtime;
 
 namespace cogway::test {
 
+static double widenF16(uint32_t bits) {
+  int exponent = static_cast<int>(bits >> 10 & 31);
+  double fraction = (bits & 1023) / 1024.0;
+  double size = exponent == 31  ? (fraction == 0 ? INFINITY : NAN)
+                : exponent == 0 ? std::ldexp(fraction, -14)
+                                : std::ldexp(1 + fraction, exponent - 15);
+  return bits >> 15 ? -size : size;
+}
+
 static std::vector<double> decode(const BufferT &buffer,
                                   schema::Element element) {
   size_t width = getElementBytes(element);
@@ -19,6 +28,8 @@ static std::vector<double> decode(const BufferT &buffer,
       values.push_back(std::bit_cast<float>(word));
     else if (element == schema::Element::BF16)
       values.push_back(std::bit_cast<float>(word << 16));
+    else if (element == schema::Element::F16)
+      values.push_back(widenF16(word));
     else
       values.push_back(std::bit_cast<int32_t>(word));
   }
@@ -40,7 +51,7 @@ double compareCalls(const Program &program, const CallsT &actual,
       schema::Element element = getElement(*call, *output);
       double &scale = scales[{call->entry, output->name}];
       for (double value : decode(*output, element))
-        if (std::isfinite(value) && element <= schema::Element::BF16)
+        if (std::isfinite(value) && element <= schema::Element::F16)
           scale = std::max(scale, std::abs(value));
     }
   }

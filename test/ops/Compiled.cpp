@@ -22,21 +22,23 @@ namespace cogway::test {
 static constexpr std::array kThreadCounts{1, 3};
 static constexpr unsigned kRunnerSeconds = 300;
 
-// Memory is little-endian, so a `bf16` is the last two bytes of an `f32`, and
-// an `i1` is the first byte of an `i32`.
-static int getFirstByte(train::TensorType type) {
-  return type.getElement().isBF16() ? 2 : 0;
+static const llvm::fltSemantics &getSemantics(train::TensorType type) {
+  return cast<FloatType>(type.getElement()).getFloatSemantics();
 }
 
+/// Memory is little-endian, so a narrow element is the first bytes of a word.
 static std::vector<uint8_t> encode(const Array &array, train::TensorType type) {
   std::vector<uint8_t> bytes;
   for (double value : array.elements) {
-    using Word = std::array<uint8_t, 4>;
-    Word word = type.isFloat()
-                    ? std::bit_cast<Word>(static_cast<float>(value))
-                    : std::bit_cast<Word>(static_cast<int32_t>(value));
-    std::copy_n(word.begin() + getFirstByte(type), type.getElementBytes(),
-                std::back_inserter(bytes));
+    APFloat number(value);
+    bool losesInfo = false;
+    if (type.isFloat())
+      number.convert(getSemantics(type), APFloat::rmNearestTiesToEven,
+                     &losesInfo);
+    uint32_t word = type.isFloat() ? number.bitcastToAPInt().getZExtValue()
+                                   : static_cast<int32_t>(value);
+    std::copy_n(std::bit_cast<std::array<uint8_t, 4>>(word).begin(),
+                type.getElementBytes(), std::back_inserter(bytes));
   }
   return bytes;
 }
@@ -50,9 +52,11 @@ static Array decode(ArrayRef<uint8_t> bytes, train::TensorType type,
          array.elements.size());
   for (auto [index, value] : llvm::enumerate(array.elements)) {
     std::array<uint8_t, 4> word{};
-    llvm::copy(bytes.slice(index * width, width), &word[getFirstByte(type)]);
+    llvm::copy(bytes.slice(index * width, width), word.begin());
     if (type.isFloat())
-      value = std::bit_cast<float>(word);
+      value = APFloat(getSemantics(type),
+                      APInt(8 * width, std::bit_cast<uint32_t>(word)))
+                  .convertToDouble();
     else
       value = std::bit_cast<int32_t>(word);
   }

@@ -29,7 +29,7 @@ void runFunctionPasses(const Module &module, const llvm::Twine &pipeline);
 
 /// Decomposes a copy of the module's only function, and interprets it.
 Arrays interpret(const Module &module, llvm::ArrayRef<Array> arguments,
-                 const Sizes &sizes = {}, Rounding rounding = Rounding::BF16);
+                 const Sizes &sizes = {}, Rounding rounding = Rounding::Halves);
 
 } // namespace cogway::test
 

@@ -100,10 +100,8 @@ static Array drawArray(std::mt19937 &random, Type type, const Sizes &sizes,
       value = std::floor(draw(random, range[0], range[1] + 1));
     else
       value = draw(random, range[0], range[1]);
-    if (element.isF32())
-      value = static_cast<float>(value);
-    else if (element.isBF16())
-      value = interpreter::roundToBF16(value);
+    if (element.isFloat())
+      value = interpreter::roundTo(element, value);
   }
   return array;
 }

@@ -51,7 +51,8 @@ static void addCompileOptions(CLI::App &command, CompileOptions &options) {
           "fresh weights, or a .mlir file")
       ->required();
   addText("--task", "NAME", options.task,
-          "causal-lm, masked-lm, bert-pretrain or classify. By default, that "
+          "causal-lm, masked-lm, bert-pretrain, classify or translate. By "
+          "default, that "
           "of the config's architectures");
   addSize("--num-labels", options.classCount,
           "Classes for classify. By default, the config's, or 2");
@@ -68,7 +69,17 @@ static void addCompileOptions(CLI::App &command, CompileOptions &options) {
       ->check(checkNotEmpty)
       ->capture_default_str()
       ->group(kGroup);
-  addSize("--batch-size", options.batchSize, "Examples per optimizer step");
+  command
+      .add_option("--label-smoothing", options.labelSmoothing,
+                  "The share of each target that is spread over the classes")
+      ->type_name("NUMBER")
+      ->check(checkNotEmpty)
+      ->group(kGroup);
+  addSize("--batch-size", options.batchSize,
+          "Examples per optimizer step. By default 8, or all that fit in "
+          "--batch-tokens");
+  addSize("--batch-tokens", options.batchTokens,
+          "Most tokens in an optimizer step, on each side of a translation");
   addSize("--micro-batch-size", options.microBatchSize,
           "Most examples in one pass; fewer need less memory. By default, as "
           "many as fit");
@@ -79,6 +90,8 @@ static void addCompileOptions(CLI::App &command, CompileOptions &options) {
           "examples");
   addSize("--max-predictions", options.maxPredictions,
           "Most masked tokens in an example. By default, --max-length");
+  addSize("--cache-tokens", options.cacheTokens,
+          "Tokens in the key-value cache, over all that is generated at once");
   addText("--recompute", "POLICY", options.recompute,
           "What the backward pass rebuilds, to save memory: auto, none, or a "
           "list of gelu, attention-dropout, layer and layer:N")

@@ -17,11 +17,16 @@ struct CompileOptions {
   std::string optimizer = "adamw";
   std::string adamForm = "pytorch";
   double adamEpsilon = 1e-8;
-  int64_t batchSize = 8;
+  std::optional<double> labelSmoothing;
+  std::optional<int64_t> batchSize;
+  std::optional<int64_t> batchTokens;
   std::optional<int64_t> microBatchSize;
   std::optional<int64_t> maxLength;
   std::optional<int64_t> maxTokens;
   std::optional<int64_t> maxPredictions;
+  std::optional<int64_t> cacheTokens;
+  /// Not options: what the default cache must have room for.
+  int64_t leastCacheTokens = 0, beams = 0;
   std::optional<int64_t> classCount;
   std::string recompute = "auto";
   /// Bytes for the whole process.

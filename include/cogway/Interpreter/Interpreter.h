@@ -26,8 +26,8 @@ using Sizes = std::map<std::string, int64_t>;
 enum class Rounding : uint8_t {
   /// Every float is an `f64`, as finite differences need.
   None,
-  /// A result of type `bf16` is rounded to it, as in a kernel.
-  BF16,
+  /// A result of a 16-bit type is rounded to it, as in a kernel.
+  Halves,
 };
 
 /// Runs a function that has been through `train-decompose{skeletons=true}`.
@@ -43,7 +43,7 @@ int64_t evaluate(const train::Dim &dim, const Sizes &sizes);
 Array makeZeros(mlir::Type type, const Sizes &sizes);
 
 /// To the nearest, with ties to even.
-double roundToBF16(double value);
+double roundTo(mlir::Type element, double value);
 
 } // namespace cogway::interpreter
 

@@ -18,12 +18,21 @@ inline constexpr int64_t kMostLayers = 1024;
 inline constexpr int64_t kMostWidth = int64_t{1} << 18;
 inline constexpr int64_t kMostRows = int64_t{1} << 24;
 
-/// The inputs of a model that reads one ragged sequence per example. Those that
-/// the task does not have are null.
-struct Batch {
-  Batch(train::Signature &model, Task task);
+/// A ragged sequence of tokens for each example.
+struct Sequence {
+  Tensor inputIds, segments, rowKeys;
+};
 
-  Tensor inputIds, tokenTypeIds, labels, segments, rowKeys;
+/// A model's inputs. Those that the task does not have are null.
+struct Batch : Sequence {
+  /// `length` is the default of `--max-length`, for a model whose positions
+  /// have no table to limit them.
+  Batch(train::Signature &model, Task task,
+        int64_t length = train::Symbol::kUnbounded);
+
+  /// The decoder's side of a translation, whose `labels` they are.
+  Sequence target;
+  Tensor tokenTypeIds, labels;
   Tensor predictionRows, predictionLabels, predictionWeights, labelCount;
   Tensor exampleLabels, exampleCount;
 };
@@ -49,9 +58,14 @@ public:
   /// Gives the ops that are built next this place as their location.
   train::Builder &enter() const;
 
-  /// A `weight` drawn from a normal distribution. `tied` is its other name.
+  /// A `weight` drawn from a normal distribution. `tied` are its other names.
   Tensor weight(llvm::ArrayRef<train::Dim> shape, double deviation,
-                llvm::StringRef tied = {}) const;
+                llvm::ArrayRef<llvm::StringRef> tied = {}) const;
+  /// A `weight` matrix that is uniform within `sqrt(6 / (rows + columns))`.
+  Tensor glorotWeight(llvm::ArrayRef<train::Dim> shape) const;
+  /// A tensor that is loaded and saved with the weights, but never trained.
+  Tensor frozenZeros(llvm::StringRef name,
+                     llvm::ArrayRef<train::Dim> shape) const;
   /// A `bias` of zeros.
   Tensor bias(int64_t width, llvm::StringRef tied = {}) const;
   /// A linear layer with a bias and `width` outputs.
@@ -63,7 +77,7 @@ public:
 private:
   Tensor parameter(llvm::StringRef name, llvm::ArrayRef<train::Dim> shape,
                    llvm::StringRef distribution, double value,
-                   llvm::StringRef alias) const;
+                   llvm::ArrayRef<llvm::StringRef> others) const;
   llvm::StringRef shorten(llvm::StringRef name) const;
 
   train::Signature *model;
@@ -79,7 +93,10 @@ Activation getActivation(const Config &config, std::string_view key,
                          std::string_view absent);
 
 /// Each token's position in its example.
-Tensor positions(const Batch &batch);
+Tensor positions(const Sequence &tokens);
+/// For each position `p`, all of `sin(p * f[i])` and then all of `cos(p *
+/// f[i])`, where `f[i]` is `10000^(-i / span)`.
+Tensor sinusoids(Tensor positions, int64_t width, int64_t span);
 /// The row of each example's first token.
 Tensor firstRows(Tensor x, const Batch &batch);
 /// `keys` has one for each row. Builds nothing at rate 0.
@@ -97,13 +114,35 @@ struct Attention {
   double dropoutRate;
 };
 
-Tensor selfAttention(Tensor query, Tensor key, Tensor value, const Batch &batch,
-                     const Attention &options);
+Tensor attention(Tensor query, Tensor key, Tensor value,
+                 const Sequence &queries, const Sequence &keys,
+                 const Attention &options);
+
+/// The ids in `config`, or else those of `absent`. They must be below
+/// `vocabulary`.
+runtime::SpecialTokens readSpecialTokens(const Config &config,
+                                         int64_t vocabulary,
+                                         const runtime::SpecialTokens &absent);
+/// These write and read a module's `train.tokens`.
+void setSpecialTokens(train::Signature &model, runtime::SpecialTokens tokens);
+runtime::SpecialTokens getSpecialTokens(mlir::ModuleOp module);
+
+/// A language model's output layer, and how its loss is smoothed.
+struct Head {
+  /// `[vocabulary, width]`, and perhaps `[vocabulary]`.
+  Tensor weight, bias{};
+  double smoothing = 0;
+  bool sparesLabel = false;
+};
 
 /// Adds the results of a causal language model, given its last hidden states
 /// and the `[vocabulary, width]` weight of its head.
 void addCausalOutputs(train::Signature &model, const Batch &batch,
                       Tensor hidden, Tensor head);
+
+/// The same for a translation, given the decoder's last hidden states.
+void addTranslationOutputs(train::Signature &model, const Batch &batch,
+                           Tensor hidden, const Head &head);
 
 /// Adds the results of an encoder, given the logits of its predictions and of
 /// its examples. Either may be null.

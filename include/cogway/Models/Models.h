@@ -33,10 +33,16 @@ struct Variant {
 };
 
 /// Each architecture fills in an empty function.
+void buildBart(train::Signature &model, const Config &config,
+               const Variant &variant);
 void buildBert(train::Signature &model, const Config &config,
                const Variant &variant);
 void buildGPT2(train::Signature &model, const Config &config,
                const Variant &variant);
+void buildMarian(train::Signature &model, const Config &config,
+                 const Variant &variant);
+void buildMindSporeTransformer(train::Signature &model, const Config &config,
+                               const Variant &variant);
 
 /// Whether `config` is TensorFlow's `bert_config.json`, which names no type.
 bool isTensorFlowBert(const Config &config);

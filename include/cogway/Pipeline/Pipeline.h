@@ -21,7 +21,7 @@ void buildImportPipeline(mlir::OpPassManager &pm);
 struct StepOptions {
   /// Such as `T:2048`.
   std::vector<std::string> bounds;
-  /// `f32` or `bf16`.
+  /// `f32`, `bf16` or `fp16`.
   std::string precision = "f32";
   std::string optimizer = "adamw";
   /// Whether a batch takes more than one micro-batch.
@@ -31,6 +31,8 @@ struct StepOptions {
   double adamEpsilon = 1e-8;
   /// Whether to leave out the entry points that do not train.
   bool stepOnly = false;
+  /// The `rows` and `hypotheses` of `train-cache-attention`. 0 leaves it out.
+  int64_t cacheTokens = 0, hypotheses = 0;
 };
 
 /// `cogway-step`: from `@model` to the entry points, still as `train`

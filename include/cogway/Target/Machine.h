@@ -36,6 +36,8 @@ struct Machine {
   /// Whether a `bf16` dot product beats `f32` multiply-adds, which makes `bf16`
   /// the faster precision.
   bool hasFastBF16 = false;
+  /// Whether it has instructions that convert to and from `f16`.
+  bool convertsF16 = true;
 
   /// The most parts that a sum over rows is cut into, and the fewest rows that
   /// pay for a part of their own.

@@ -30,8 +30,8 @@ def CreateEntries : ModulePass<"train-create-entries"> {
   let summary = "Replaces @model with the entry points that derive from it";
   let description = [{
     `@init` draws fresh parameters, `@step` is the loss with any other scalar
-    outputs, `@eval` is the same without dropout, and `@decode` is the
-    `next_logits` output, if there is one.
+    outputs, `@eval` is the same without dropout, and `@decode` is the log
+    of the softmax of the `next_logits` output, if there is one.
   }];
   let options = [
     Option<"stepOnly", "step-only", "bool", "false", "Create nothing but @step">
@@ -50,11 +50,32 @@ def PruneRows : FunctionPass<"train-prune-rows"> {
 }
 
 def MixedPrecision : FunctionPass<"train-mixed-precision"> {
-  let summary = "Runs matrix work in bf16, with f32 master weights";
+  let summary = "Runs matrix work in 16 bits, with f32 master weights";
   let description = [{
     Inserts casts by each op's precision class. Arguments and results keep their
     types, and casts differentiate, so weights and gradients stay `f32`.
   }];
+  let options = [
+    Option<"precision", "precision", "std::string", "\"bf16\"", "bf16 or fp16">
+  ];
+}
+
+def CacheAttention : ModulePass<"train-cache-attention"> {
+  let summary = "Lets generation run on each new token alone";
+  let description = [{
+    `@decode` comes to store the keys and values that later tokens attend to. A
+    new `@extend` takes one more token for each hypothesis, and reads them from
+    there through a list of rows, so a beam search never moves them.
+
+    That needs a model whose tokens meet only in causal `train.attention`. Any
+    other generates by running on the whole context. Either way `@decode` takes
+    `N` examples, which are at most as many as the hypotheses.
+  }];
+  let options = [
+    Option<"rows", "rows", "int64_t", "1024", "The tokens that the cache holds">,
+    Option<"hypotheses", "hypotheses", "int64_t", "8", "Most that @extend takes">,
+    Option<"precision", "precision", "std::string", "\"f32\"", "That of the cache">
+  ];
 }
 
 def Autodiff : ModulePass<"train-autodiff"> {
@@ -161,8 +182,8 @@ def IsolateProducts : FunctionPass<"train-isolate-products"> {
   let summary = "Makes each matrix product a kernel that a library can run";
   let description = [{
     The `train.fusion` takes transposes of the operands, and as its epilogue a
-    bias, another matrix to add, and a cast. The bias of a `bf16` result is
-    rounded to `bf16`, as the library requires. Any other view of an operand is
+    bias, another matrix to add, and a cast. The bias of a 16-bit result is
+    rounded to match, as the library requires. Any other view of an operand is
     stored, once for all products that read it.
 
     Activations stay outside. The backward pass rebuilds them, and a library's

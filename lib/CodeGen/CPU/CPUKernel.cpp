@@ -122,14 +122,45 @@ static Lanes expandPower(Lanes x, bool isNatural) {
          (rounded.bitcast(i32) << 23).bitcast(x.getElement());
 }
 
+// These two stand in for F16C's instructions, which the oldest CPUs lack.
+
+static Lanes widenF16(Lanes x) {
+  constexpr int32_t kBiasGap = (127 - 15) << 23;
+  Builder &b = x.getBuilder();
+  Lanes bits = x.bitcast(b.getI16Type()).convert(b.getI32Type());
+  Lanes size = bits & 0x7fff;
+  Lanes normal =
+      (size << 13) + select(size < 0x7c00, size.like(kBiasGap), 2 * kBiasGap);
+  Lanes tiny = (size.convert(b.getF32Type()) * 0x1p-24).bitcast(b.getI32Type());
+  return (select(size < 0x400, tiny, normal) | (bits & 0x80000000U))
+      .bitcast(b.getF32Type());
+}
+
+static Lanes narrowToF16(Lanes x) {
+  Builder &b = x.getBuilder();
+  Lanes bits = x.bitcast(b.getI32Type()), size = bits & 0x7fffffff;
+  Lanes normal = (size - ((127 - 15) << 23) + 0xfff + ((size >> 13) & 1)) >> 13;
+  // Adding a half rounds to the spacing of the denormals.
+  Lanes tiny =
+      (size.bitcast(x.getElement()) + 0.5).bitcast(bits.getElement()) & 0x7ff;
+  Lanes half = select(size > 0x7f800000, 0x7e00,
+                      select(size < 0x38800000, tiny, min(normal, 0x7c00)));
+  return (half | ((bits >> 16) & 0x8000))
+      .convert(b.getI16Type())
+      .bitcast(b.getF16Type());
+}
+
 void CPUKernel::forWorkgroup(const Grid &grid, function_ref<void(Lanes)> work) {
   Lanes id(b, getParameter(Workgroup));
   when((id >= 0) & (id < grid.count), [&] { work(id); });
   func::ReturnOp::create(b, grid.count.get());
   expandOps([&](Operation *op) {
-    return isa<math::ExpOp, math::Exp2Op>(op)
-               ? expandPower({b, op->getOperand(0)}, isa<math::ExpOp>(op))
-               : Lanes();
+    if (isa<math::ExpOp, math::Exp2Op>(op))
+      return expandPower({b, op->getOperand(0)}, isa<math::ExpOp>(op));
+    if (source.machine->convertsF16 || !isa<arith::ExtFOp, arith::TruncFOp>(op))
+      return Lanes();
+    Lanes x(b, op->getOperand(0));
+    return isa<arith::ExtFOp>(op) ? widenF16(x) : narrowToF16(x);
   });
 }
 
@@ -140,7 +171,8 @@ int64_t emitForCPU(Builder &b, const Source &source) {
         .Case([&](MatmulOp op) { emitContraction(kernel, op); })
         .Case([&](AttentionOp op) { emitAttention(kernel, op); })
         .Case([&](AttentionGradOp op) { emitAttentionGrad(kernel, op); })
-        .Case([&](ScatterAddOp op) { emitScatter(kernel, op); })
+        .Case<ScatterOp, ScatterAddOp>(
+            [&](Operation *op) { emitScatter(kernel, op); })
         .DefaultUnreachable("a skeleton op needs a skeleton");
   else
     emitRows(kernel);

@@ -20,13 +20,13 @@ Lanes reduceRow(Lanes x, function_ref<Lanes(Lanes, Lanes)> combine) {
 
 Lanes add(Lanes lhs, Lanes rhs) { return lhs + rhs; }
 
-/// Tiles are `bf16` only if that rounds no operand.
+/// Tiles have 16 bits only if that rounds no operand.
 Type chooseElement(ValueRange matrices) {
-  OpBuilder b(matrices.front().getContext());
-  bool isLow = llvm::all_of(matrices, [](Value matrix) {
-    return typeOf(matrix).getElement().isBF16();
+  Type first = typeOf(matrices.front()).getElement();
+  bool isShared = llvm::all_of(matrices, [&](Value matrix) {
+    return typeOf(matrix).getElement() == first;
   });
-  return isLow ? b.getBF16Type() : Type(b.getF32Type());
+  return isShared ? first : Float32Type::get(first.getContext());
 }
 
 Type chooseElement(AttentionGradOp op) {

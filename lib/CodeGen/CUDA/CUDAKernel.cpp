@@ -64,17 +64,17 @@ Memory CUDAKernel::allocate(int64_t count) {
 RowLayout CUDAKernel::layOutRows(const RowWork &work) const {
   constexpr int64_t kSlots = 2, kMostSlots = 4;
   constexpr int64_t kBlockThreads = 256, kMostThreads = 512;
-  constexpr int64_t kF32Lanes = kChunkBytes / 4, kBF16Lanes = kChunkBytes / 2;
+  constexpr int64_t kF32Lanes = kChunkBytes / 4, kHalfLanes = kChunkBytes / 2;
   int64_t columns = std::max<int64_t>(work.columns, 1);
   if (work.reducesRows && columns > kMostThreads * kMostSlots * kF32Lanes)
-    return {.width = kBF16Lanes,
+    return {.width = kHalfLanes,
             .team = kMostThreads,
             .rows = 1,
             .columns = columns,
             .unroll = kMostSlots};
 
   int64_t width =
-      work.reducesRows || work.elementBytes > 2 ? kF32Lanes : kBF16Lanes;
+      work.reducesRows || work.elementBytes > 2 ? kF32Lanes : kHalfLanes;
   int64_t vectors = ceilDiv(columns, width);
   if (!work.reducesRows)
     vectors = ceilDiv(vectors, ceilDiv(vectors, kBlockThreads * kSlots));
@@ -177,7 +177,10 @@ void CUDAKernel::forEachMatch(Lanes count, function_ref<Lanes(Lanes)> matches,
 }
 
 Lanes CUDAKernel::roundToBF16(Lanes x) const {
-  return (narrowToBF16(x).convert(b.getI32Type()) << 16)
+  return (x.convert(b.getBF16Type())
+              .bitcast(b.getI16Type())
+              .convert(b.getI32Type())
+          << 16)
       .bitcast(x.getElement());
 }
 
@@ -236,7 +239,7 @@ FailureOr<int64_t> emitForCUDA(Builder &b, const Source &source) {
       .Case([&](AttentionOp op) { return emitAttention(b, source, op); })
       .Case(
           [&](AttentionGradOp op) { return emitAttentionGrad(b, source, op); })
-      .Case([&](ScatterAddOp op) {
+      .Case<ScatterOp, ScatterAddOp>([&](Operation *op) {
         CUDAKernel kernel(b, source);
         emitScatter(kernel, op);
         return int64_t{0};

@@ -126,25 +126,24 @@ LanesList loadMatrices(Memory row, bool transposes) {
 }
 
 LanesList multiplyMatrices(ArrayRef<Lanes> lhs, ArrayRef<Lanes> rhs,
-                           ArrayRef<Lanes> sums, bool isBF16) {
+                           ArrayRef<Lanes> sums, Type element) {
   Builder &b = lhs.front().getBuilder();
-  NVVM::MMATypes type = isBF16 ? NVVM::MMATypes::bf16 : NVVM::MMATypes::tf32;
-  std::array<int64_t, 3> shape{16, 8, isBF16 ? 16 : 8};
+  NVVM::MMATypes type = element.isBF16()  ? NVVM::MMATypes::bf16
+                        : element.isF16() ? NVVM::MMATypes::f16
+                                          : NVVM::MMATypes::tf32;
+  auto toOperands = [&](ArrayRef<Lanes> words) {
+    return llvm::map_to_vector(words, [&](Lanes word) {
+      return (element.isF16() ? reinterpret(word.splat(1), element) : word)
+          .get();
+    });
+  };
+  std::array<int64_t, 3> shape{16, 8, element.isF32() ? 8 : 16};
   return unpackFour(b, NVVM::MmaOp::create(b, getFourOf(b.getF32Type()),
-                                           toValues(lhs), toValues(rhs),
+                                           toOperands(lhs), toOperands(rhs),
                                            toValues(sums), shape, std::nullopt,
                                            std::nullopt, std::array{type, type},
                                            std::array{NVVM::MMALayout::row,
                                                       NVVM::MMALayout::col}));
-}
-
-Lanes narrowToBF16(Lanes x) {
-  Builder &b = x.getBuilder();
-  Type type = b.getBF16Type();
-  if (x.isVector())
-    type = VectorType::get(x.getWidth(), type);
-  return Lanes(b, arith::TruncFOp::create(b, type, x.get()))
-      .bitcast(b.getI16Type());
 }
 
 Lanes maxOfNumbers(Lanes lhs, Lanes rhs) {

@@ -48,12 +48,10 @@ void finishCopies(Builder &b);
 /// and columns of 16-bit elements.
 LanesList loadMatrices(Memory row, bool transposes);
 /// `lhs * rhs + sums` for 16 rows, 8 columns and a depth of two chunks. The
-/// operands are words of `bf16` pairs, or else of `tf32`.
+/// operands are words of `element`, where `f32` stands for `tf32`.
 LanesList multiplyMatrices(llvm::ArrayRef<Lanes> lhs, llvm::ArrayRef<Lanes> rhs,
-                           llvm::ArrayRef<Lanes> sums, bool isBF16);
+                           llvm::ArrayRef<Lanes> sums, mlir::Type element);
 
-/// The nearest `bf16` values, as `i16`.
-Lanes narrowToBF16(Lanes x);
 /// One instruction, unlike `max`, which takes care over which NaN it keeps.
 Lanes maxOfNumbers(Lanes lhs, Lanes rhs);
 // These two are within 2 units in the last place.

@@ -15,13 +15,13 @@ static constexpr int64_t kUnit = TensorCores::kUnit;
 SweepShape::SweepShape(const SweepWork &work) {
   // Ada and the smaller Ampere cards give a block no more.
   constexpr int64_t kSharedBytes = 99 << 10;
-  bool isBF16 = work.element.isBF16();
+  bool isLow = isHalf(work.element);
   // Of a thread's 255, the rest are for addresses and split digits.
-  int64_t registers = isBF16 ? 160 : 112;
+  int64_t registers = isLow ? 160 : 112;
   // Dropout's random bits take as much room as one more matrix of scores.
   int64_t matrices = work.operands + work.drops;
-  int64_t bytes = isBF16 ? 2 : 4;
-  slices = ceilDiv(work.headSize * work.results, isBF16 ? 256 : 128);
+  int64_t bytes = isLow ? 2 : 4;
+  slices = ceilDiv(work.headSize * work.results, isLow ? 256 : 128);
   channels = roundUp(ceilDiv(work.headSize, slices), kUnit);
   int64_t rowBytes = slices * channels * bytes + kChunkBytes;
 
@@ -55,7 +55,7 @@ SweepShape::SweepShape(const SweepWork &work) {
       for (next.tileRows = 64; next.tileRows >= kUnit; next.tileRows /= 2)
         for (next.stepRows = next.tileRows; next.stepRows >= kUnit;
              next.stepRows /= 2)
-          for (bool held : {isBF16, false}) {
+          for (bool held : {isLow, false}) {
             next.holds = held;
             consider(next);
           }

@@ -7,8 +7,8 @@ namespace cogway::codegen {
 using namespace cuda;
 
 TensorCores::TensorCores(const Kernel &kernel, Type element, int64_t width)
-    : kernel(kernel), isBF16(element.isBF16()), width(width),
-      chunk(kChunkBytes / (isBF16 ? 2 : 4)),
+    : kernel(kernel), element(element), width(width),
+      chunk(kChunkBytes / (train::isHalf(element) ? 2 : 4)),
       lane(getThreadInBlock(kernel.getBuilder()) % kWarpThreads) {}
 
 Lanes TensorCores::getRow(int64_t index) const {
@@ -60,14 +60,14 @@ void TensorCores::multiply(ArrayRef<LanesList> lhs, ArrayRef<Lanes> rhs,
       Lanes *upper = &sums[2 * strip][first],
             *lower = &sums[2 * strip + 1][first];
       LanesList four{upper[0], upper[1], lower[0], lower[1]};
-      if (isBF16) {
-        four = multiplyMatrices(left, words, four, true);
+      if (train::isHalf(element)) {
+        four = multiplyMatrices(left, words, four, element);
       } else {
         auto [leftHigh, leftLow] = splitDigits(left);
         auto [rightHigh, rightLow] = splitDigits(words);
-        four = multiplyMatrices(leftLow, rightHigh, four, false);
-        four = multiplyMatrices(leftHigh, rightLow, four, false);
-        four = multiplyMatrices(leftHigh, rightHigh, four, false);
+        four = multiplyMatrices(leftLow, rightHigh, four, element);
+        four = multiplyMatrices(leftHigh, rightLow, four, element);
+        four = multiplyMatrices(leftHigh, rightHigh, four, element);
       }
       std::copy_n(four.begin(), 2, upper);
       std::copy_n(four.begin() + 2, 2, lower);
@@ -101,9 +101,10 @@ LanesList TensorCores::takeWeights(ArrayRef<Lanes> weights, int64_t strip,
   LanesList words;
   for (int64_t side : {0, 1}) {
     for (Lanes row : weights.slice(2 * strip, 2)) {
-      if (isBF16)
+      if (train::isHalf(element))
         words.push_back(extract(
-            reinterpret(narrowToBF16(extract(row, first + 2 * side, 2)), i32),
+            reinterpret(extract(row, first + 2 * side, 2).convert(element),
+                        i32),
             0, 1));
       else
         words.push_back(extract(row, first + side, 1).bitcast(i32));
@@ -114,7 +115,7 @@ LanesList TensorCores::takeWeights(ArrayRef<Lanes> weights, int64_t strip,
 
 /// A right operand from 16 columns of a tile, whose rows are the depth.
 LanesList TensorCores::loadColumns(Memory corner) const {
-  if (isBF16)
+  if (train::isHalf(element))
     return loadMatrices(corner + (lane % 16 * getPitch() + lane / 16 * chunk),
                         true);
   Memory own = corner.as(lane.getElement()) +

@@ -64,7 +64,7 @@ private:
                 int64_t column, Sums &sums) const;
 
   const Kernel &kernel;
-  bool isBF16;
+  mlir::Type element;
   int64_t width, chunk;
   /// The thread's number in its warp.
   Lanes lane;

@@ -28,14 +28,19 @@ struct Layout : Object {
   int32_t batch = 1;
   int64_t batchStride = 0;
 
-  int64_t getElementBytes() const { return type == CUDA_R_16BF ? 2 : 4; }
+  int64_t getElementBytes() const { return type == CUDA_R_32F ? 4 : 2; }
+  Element getElement() const {
+    return type == CUDA_R_32F   ? Element::F32
+           : type == CUDA_R_16F ? Element::F16
+                                : Element::BF16;
+  }
   int64_t getBytes() const {
     return ((batch - 1) * batchStride + (columns - 1) * ld + rows) *
            getElementBytes();
   }
   Matrices view(const void *data, bool isTransposed = false) const {
-    return {const_cast<void *>(data), type == CUDA_R_16BF,
-            isTransposed ? ld : 1, isTransposed ? 1 : ld, batchStride};
+    return {const_cast<void *>(data), getElement(), isTransposed ? ld : 1,
+            isTransposed ? 1 : ld, batchStride};
   }
 };
 
@@ -254,8 +259,8 @@ cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t *matLayout,
                                           cudaDataType type, uint64_t rows,
                                           uint64_t cols, int64_t ld) {
   return guardBlas([&] {
-    require(type == CUDA_R_32F || type == CUDA_R_16BF, kUnsupported,
-            "only f32 and bf16 are emulated");
+    require(type == CUDA_R_32F || type == CUDA_R_16BF || type == CUDA_R_16F,
+            kUnsupported, "only f32, bf16 and f16 are emulated");
     Layout layout;
     layout.type = type;
     layout.rows = static_cast<int64_t>(rows);
@@ -429,7 +434,7 @@ cublasLtMatmul(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t computeDesc,
         .d = dLayout.view(d),
         .bias = {problem.hasBias() ? const_cast<void *>(problem.matmul.bias)
                                    : nullptr,
-                 dLayout.type == CUDA_R_16BF, 1, 0, 0},
+                 dLayout.getElement(), 1, 0, 0},
         .roundsPartialSum = (promises.reductions &
                              ~CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE) != 0};
     enqueue(stream, [=] {

@@ -9,12 +9,16 @@
 namespace cogway::standin {
 namespace {
 
-float widen(uint16_t bits) {
-  return std::bit_cast<float>(uint32_t{bits} << 16);
+float widen(Element element, uint16_t bits) {
+  return element == Element::F16
+             ? static_cast<float>(std::bit_cast<_Float16>(bits))
+             : std::bit_cast<float>(uint32_t{bits} << 16);
 }
 
-/// To the nearest bf16, and ties to even.
-uint16_t narrow(float value) {
+/// To the nearest, and ties to even.
+uint16_t narrow(Element element, float value) {
+  if (element == Element::F16)
+    return std::bit_cast<uint16_t>(static_cast<_Float16>(value));
   if (std::isnan(value))
     return 0x7fff;
   auto bits = std::bit_cast<uint32_t>(value);
@@ -32,14 +36,15 @@ struct Matrix {
 
   float get(int64_t row, int64_t column) const {
     int64_t index = getIndex(row, column);
-    return all.isBf16 ? widen(static_cast<uint16_t *>(all.data)[index])
-                      : static_cast<float *>(all.data)[index];
+    return all.element != Element::F32
+               ? widen(all.element, static_cast<uint16_t *>(all.data)[index])
+               : static_cast<float *>(all.data)[index];
   }
 
   void set(int64_t row, int64_t column, float value) const {
     int64_t index = getIndex(row, column);
-    if (all.isBf16)
-      static_cast<uint16_t *>(all.data)[index] = narrow(value);
+    if (all.element != Element::F32)
+      static_cast<uint16_t *>(all.data)[index] = narrow(all.element, value);
     else
       static_cast<float *>(all.data)[index] = value;
   }
@@ -64,9 +69,9 @@ void Gemm::run() const {
     for (int64_t column = 0; column < n; ++column) {
       std::ranges::fill(sums, 0.0F);
       for (int64_t inner = 0; inner < k; ++inner) {
-        if (roundsPartialSum && d.isBf16 && inner == k / 2)
+        if (roundsPartialSum && d.element != Element::F32 && inner == k / 2)
           for (float &sum : sums)
-            sum = widen(narrow(sum));
+            sum = widen(d.element, narrow(d.element, sum));
         addScaled(sums, &packed[inner * m], Matrix{b, item}.get(inner, column));
       }
       for (int64_t row = 0; row < m; ++row) {

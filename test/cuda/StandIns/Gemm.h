@@ -7,10 +7,12 @@
 
 namespace cogway::standin {
 
-/// A batch of matrices of f32 or bf16. Steps count elements.
+enum class Element : uint8_t { F32, BF16, F16 };
+
+/// A batch of matrices. Steps count elements.
 struct Matrices {
   void *data = nullptr;
-  bool isBf16 = false;
+  Element element = Element::F32;
   int64_t rowStep = 0;
   int64_t columnStep = 0;
   int64_t batchStep = 0;
