@@ -15,6 +15,10 @@ static std::string formatExample(const Example &example, Task task) {
   };
   JsonWriter row;
   row.addIntegers("input_ids", widen(example.ids, 0));
+  if (task == Task::Translate) {
+    std::vector<int64_t> labels(example.target.begin(), example.target.end());
+    return row.addIntegers("labels", labels).getLine();
+  }
   if (task != Task::CausalLM)
     row.addIntegers("token_type_ids", widen(example.types, 0));
   if (task != Task::Classify) {

@@ -17,6 +17,7 @@ void ExampleList::add(const Example &example) {
                      .ids = put(example.ids),
                      .types = put(example.types),
                      .labels = put(example.labels),
+                     .target = put(example.target),
                      .predictions = put(example.predictions),
                      .label = example.label.value_or(0),
                      .hasLabel = example.label.has_value(),
@@ -36,6 +37,7 @@ Example ExampleList::get(int64_t index, Random &) const {
   take(example.ids, place.ids);
   take(example.types, place.types);
   take(example.labels, place.labels);
+  take(example.target, place.target);
   take(example.predictions, place.predictions);
   if (place.hasLabel)
     example.label = place.label;

@@ -38,7 +38,8 @@ void addTokenLabels(const std::vector<int64_t> &column, Positions real,
 std::optional<Example> readTokens(const JsonObject &row, Intake &intake) {
   const DataRules &rules = intake.getRules();
   std::vector<int64_t> ids = row.getIntegers("input_ids");
-  bool hasLabels = rules.task != Task::Classify && row.has("labels");
+  bool hasLabels = rules.task != Task::Classify &&
+                   rules.task != Task::Translate && row.has("labels");
   std::vector<int64_t> labels =
       hasLabels ? getColumn(row, "labels", ids.size()) : ids;
   Positions real{0, std::ssize(ids)};
@@ -50,6 +51,10 @@ std::optional<Example> readTokens(const JsonObject &row, Intake &intake) {
 
   Example example;
   example.ids = rules.takeIds(ids, real);
+  if (rules.task == Task::Translate) {
+    example.target = rules.takeTarget(row.getIntegers("labels"));
+    return example.target.empty() ? std::nullopt : std::optional(example);
+  }
   if (rules.task != Task::CausalLM && row.has("token_type_ids"))
     example.types = rules.takeTypes(
         getColumn(row, "token_type_ids", ids.size()), real, "token_type_ids");

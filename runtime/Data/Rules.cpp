@@ -61,6 +61,21 @@ std::vector<int32_t> DataRules::takeTypes(std::span<const int64_t> column,
   return {column.begin() + real.begin, column.begin() + real.end};
 }
 
+std::vector<int32_t>
+DataRules::takeTarget(std::span<const int64_t> column) const {
+  // The decoder needs a position, even if it scores none.
+  while (column.size() > 1 && column.back() == abi::kIgnoredLabel)
+    column = column.first(column.size() - 1);
+  if (std::ssize(column) > maxLength)
+    fail("the target (\"labels\") has {} tokens, but the bound (--max-length) "
+         "is {}",
+         column.size(), maxLength);
+  std::vector<int32_t> target;
+  for (int64_t label : column)
+    target.push_back(checkTokenLabel(label, "labels", std::ssize(target)));
+  return target;
+}
+
 int32_t DataRules::checkTokenLabel(int64_t label, std::string_view name,
                                    int64_t index) const {
   if (label != abi::kIgnoredLabel && (label < 0 || label >= classCount))

@@ -73,12 +73,17 @@ struct DataRules {
   /// Parsed only if the data needs it, so any other kind is no obstacle.
   FileSet tokenizerFiles{};
   SpecialTokens special{};
+  /// For `translate`: both are empty, or they name the two sides in the data.
+  std::string sourceLanguage{};
+  std::string targetLanguage{};
 
   /// The `real` part of a column, checked.
   std::vector<int32_t> takeIds(std::span<const int64_t> column,
                                Positions real) const;
   std::vector<int32_t> takeTypes(std::span<const int64_t> column,
                                  Positions real, std::string_view name) const;
+  /// The labels of `translate`, checked and without the padding at their end.
+  std::vector<int32_t> takeTarget(std::span<const int64_t> column) const;
 
   /// Accepts `kIgnoredLabel` too.
   int32_t checkTokenLabel(int64_t label, std::string_view name,
