@@ -53,6 +53,7 @@ target_link_libraries(CogwayDevices PUBLIC CogwayExecutor PRIVATE ${CMAKE_DL_LIB
 
 # A training binary depends on no shared library but the C library's.
 find_library(XXHASH_ARCHIVE libxxhash.a REQUIRED)
+find_library(PCRE2_ARCHIVE libpcre2-8.a REQUIRED)
 find_library(UTF8PROC_ARCHIVE libutf8proc.a REQUIRED)
 find_library(ZLIB_ARCHIVE libz.a REQUIRED)
 
@@ -75,15 +76,18 @@ add_library(CogwayRuntime STATIC
   Data/Corpus.cpp
   Data/Dataset.cpp
   Data/ExampleList.cpp
+  Data/Inputs.cpp
   Data/Intake.cpp
   Data/JsonLines.cpp
   Data/Loader.cpp
+  Data/ParallelText.cpp
   Data/Prefetcher.cpp
   Data/Record.cpp
   Data/Rules.cpp
   Data/Sampler.cpp
   Data/Sentences.cpp
   Data/Source.cpp
+  Data/SubwordIntake.cpp
   Data/Table.cpp
   Data/Text.cpp
   Inference/Evaluate.cpp
@@ -104,11 +108,23 @@ add_library(CogwayRuntime STATIC
   Support/Files.cpp
   Support/Hash.cpp
   Support/Json.cpp
+  Support/Lines.cpp
   Support/Random.cpp
+  Tokenizer/AddedTokens.cpp
+  Tokenizer/ByteLevel.cpp
+  Tokenizer/CharacterMap.cpp
+  Tokenizer/LearnMerges.cpp
+  Tokenizer/Merger.cpp
   Tokenizer/Normalizer.cpp
+  Tokenizer/PieceModel.cpp
+  Tokenizer/PieceVocabulary.cpp
+  Tokenizer/SentencePiece.cpp
   Tokenizer/TextCodec.cpp
   Tokenizer/TokenizerFiles.cpp
+  Tokenizer/TokenizerJson.cpp
   Tokenizer/Unicode.cpp
+  Tokenizer/VocabularyLearner.cpp
+  Tokenizer/WordPattern.cpp
   Tokenizer/WordPiece.cpp
   Training/Events.cpp
   Training/Interrupts.cpp
@@ -128,4 +144,4 @@ target_include_directories(CogwayRuntime SYSTEM PRIVATE
   ${CRCUTIL_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR} ${TOML_INCLUDE_DIR})
 target_link_libraries(CogwayRuntime
   PUBLIC CogwayDevices CLI11::CLI11 nlohmann_json::nlohmann_json
-  PRIVATE ${UTF8PROC_ARCHIVE} ${XXHASH_ARCHIVE} ${ZLIB_ARCHIVE})
+  PRIVATE ${PCRE2_ARCHIVE} ${UTF8PROC_ARCHIVE} ${XXHASH_ARCHIVE} ${ZLIB_ARCHIVE})

@@ -34,9 +34,9 @@ static std::string formatExample(const Example &example, Task task) {
 }
 
 void tokenize(const Program &program, const RunOptions &options) {
-  Dataset data(options.data, describeData(program, options, options.init));
+  Dataset data = readTrainingData(program, options);
   Loader loader(data, getTrainingOrder(program, options));
-  int64_t steps = countSteps(options, loader.getStepsPerEpoch());
+  int64_t steps = countSteps(options, loader.getSampler());
   for (int64_t step = 1; step <= steps; ++step) {
     std::string lines;
     loader.load(step, [&](const Example &example) {

@@ -6,52 +6,46 @@
 #include "runtime/Support/Text.h"
 
 #include <fmt/format.h>
-#include <glob.h>
 
 #include <algorithm>
 
 namespace cogway::runtime {
 
-static std::vector<std::string> expand(const std::string &pattern) {
-  // A file named "part[1].txt" means itself.
-  if (pattern.find_first_of("*?[") == std::string::npos ||
-      std::filesystem::exists(pattern))
-    return {pattern};
-  glob_t matches{};
-  std::unique_ptr<glob_t, void (*)(glob_t *)> owner(&matches, globfree);
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): only `~` and locales make it so.
-  if (glob(pattern.c_str(), GLOB_NOSORT, nullptr, &matches) != 0)
-    fail("no file matches {}", pattern);
-  std::vector<std::string> paths(matches.gl_pathv,
-                                 matches.gl_pathv + matches.gl_pathc);
-  // By bytes, so that the order does not depend on the locale.
-  std::ranges::sort(paths);
-  return paths;
-}
-
-static std::vector<std::string>
-listFiles(std::span<const std::string> patterns) {
-  std::vector<std::string> paths;
-  for (const std::string &list : patterns) {
-    // A file named "a,b.txt" means itself too.
-    std::vector<std::string_view> parts{list};
-    if (std::error_code tooLong; !std::filesystem::exists(list, tooLong))
-      parts = split(list, ',');
-    for (std::string_view pattern : parts)
-      std::ranges::move(expand(std::string(pattern)),
-                        std::back_inserter(paths));
-  }
-  return paths;
-}
-
-Dataset::Dataset(std::span<const std::string> patterns, DataRules modelRules)
+Dataset::Dataset(std::span<const std::string> patterns, DataRules modelRules,
+                 MissingVocabulary ifMissing)
     : rules(std::move(modelRules)) {
-  Hasher hasher;
-  Intake intake(rules);
-  for (const std::string &path : listFiles(patterns))
-    addFile(MappedFile(path), intake, hasher);
+  std::vector<Input> inputs = listInputs(patterns, rules);
+  std::string place = formatBriefly(patterns);
+  read(inputs, place, ifMissing);
+  // The text has only given its vocabulary so far.
+  if (size() == 0)
+    read(inputs, place, MissingVocabulary::Refuse);
+  note("Read {} from {}", formatCount(size(), "example"), place);
+}
 
-  atPlace(formatBriefly(patterns), [&] {
+void Dataset::read(std::span<const Input> inputs, const std::string &place,
+                   MissingVocabulary ifMissing) {
+  Hasher hasher;
+  Intake intake(rules, ifMissing);
+  SubwordIntake &subwords = intake.getSubwords();
+  for (const Input &input : inputs) {
+    if (input.targetPath.empty())
+      addFile(MappedFile(input.path), intake, hasher);
+    else
+      addParallelText(input, intake);
+  }
+
+  if (subwords.isLearning()) {
+    if (size() > 0)
+      fail("{}: some examples are token ids and some are raw text, but the "
+           "model has no tokenizer. Name that of the ids with --tokenizer",
+           place);
+    rules.tokenizerFiles = subwords.learnVocabulary();
+    rules.hasTokenizer = true;
+    return;
+  }
+
+  atPlace(place, [&] {
     if (std::unique_ptr<Corpus> corpus = intake.takeCorpus()) {
       corpus->checkSize();
       addSource(std::move(corpus));
@@ -65,12 +59,23 @@ Dataset::Dataset(std::span<const std::string> patterns, DataRules modelRules)
   });
 
   tokenizer = intake.getTokenizer();
-  if (tokenizer)
+  if (tokenizer || subwords.hasUsedTokenizer())
     for (const auto &[name, contents] : rules.tokenizerFiles)
       hasher.addField(contents);
+  if (rules.task == Task::Translate)
+    hasher.addField(subwords.getPairHash());
   hash = hasher.getHex();
-  note("Read {} from {}", formatCount(size(), "example"),
-       formatBriefly(patterns));
+}
+
+void Dataset::addParallelText(const Input &input, Intake &intake) {
+  MappedFile source(input.path);
+  MappedFile target(input.targetPath);
+  // One of the two may have been found by its suffix alone.
+  for (const MappedFile *file : {&source, &target})
+    detectFormat(*file, rules.task);
+  addSource(openParallelText(source, target, intake));
+  intake.getSubwords().report(
+      fmt::format("{} to {}", input.path, input.targetPath));
 }
 
 void Dataset::addFile(const MappedFile &file, Intake &intake, Hasher &hasher) {
@@ -86,12 +91,13 @@ void Dataset::addFile(const MappedFile &file, Intake &intake, Hasher &hasher) {
     break;
   case Format::Text:
     if (rules.task == Task::CausalLM)
-      addSource(openText(file, rules));
+      addSource(openText(file, intake));
     else
       intake.addDocuments(file);
     break;
   }
   intake.reportRows(file.getPath().native());
+  intake.getSubwords().report(file.getPath().native());
   hasher.addFile(file);
 }
 
@@ -123,10 +129,19 @@ void Dataset::nameClasses(const std::vector<std::string> &found) {
   note("The classes are, from 0: {}", fmt::join(rules.classes, ", "));
 }
 
-Example Dataset::get(int64_t index, Random random) const {
+std::pair<const Source &, int64_t> Dataset::find(int64_t index) const {
   auto start = std::ranges::upper_bound(starts, index) - 1;
-  Example example =
-      sources[start - starts.begin()]->get(index - *start, random);
+  return {*sources[start - starts.begin()], index - *start};
+}
+
+Lengths Dataset::measure(int64_t index, Random random) const {
+  auto [source, place] = find(index);
+  return source.measure(place, random);
+}
+
+Example Dataset::get(int64_t index, Random random) const {
+  auto [source, place] = find(index);
+  Example example = source.get(place, random);
   if (example.needsMasking)
     drawMasks(example, *tokenizer, rules.maxPredictions, random);
   if (!classOfLabel.empty())

@@ -3,6 +3,7 @@
 #ifndef COGWAY_RUNTIME_DATA_DATASET_H
 #define COGWAY_RUNTIME_DATA_DATASET_H
 
+#include "runtime/Data/Inputs.h"
 #include "runtime/Data/Source.h"
 #include "runtime/Support/Hash.h"
 #include "runtime/Tokenizer/WordPiece.h"
@@ -11,6 +12,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace cogway::runtime {
@@ -18,9 +20,9 @@ namespace cogway::runtime {
 class Dataset {
 public:
   /// Reads and checks every file, and reports how many examples there are.
-  /// Each of `patterns` is a file or a glob, or several with commas between.
-  /// Fails if there are no examples.
-  Dataset(std::span<const std::string> patterns, DataRules rules);
+  /// `listInputs` says what `patterns` may be. Fails if there are no examples.
+  Dataset(std::span<const std::string> patterns, DataRules rules,
+          MissingVocabulary ifMissing = MissingVocabulary::Refuse);
 
   int64_t size() const { return starts.back() + recordCount; }
 
@@ -29,17 +31,24 @@ public:
   const std::vector<std::string> &getRecordFiles() const { return recordFiles; }
   /// Any thread may call this. `random` draws the pairing and the masks.
   Example get(int64_t index, Random random) const;
+  Lengths measure(int64_t index, Random random) const;
 
-  /// Those given, with any class names that the data has supplied.
+  /// Those given, with any class names or vocabulary that the data has
+  /// supplied.
   const DataRules &getRules() const { return rules; }
   /// Identifies the files by their contents, so moving them changes nothing.
   const std::string &getHash() const { return hash; }
 
 private:
+  void read(std::span<const Input> inputs, const std::string &place,
+            MissingVocabulary ifMissing);
+  void addParallelText(const Input &input, Intake &intake);
   void addFile(const MappedFile &file, Intake &intake, Hasher &hasher);
   void addRecords(const std::string &path, Hasher &hasher);
   void addSource(std::unique_ptr<Source> source);
   void nameClasses(const std::vector<std::string> &found);
+  /// The source of an example, and the example's index there.
+  std::pair<const Source &, int64_t> find(int64_t index) const;
 
   DataRules rules;
   std::vector<std::unique_ptr<Source>> sources;

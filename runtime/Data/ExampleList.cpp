@@ -25,6 +25,11 @@ void ExampleList::add(const Example &example) {
   ++count;
 }
 
+Lengths ExampleList::measure(int64_t index, Random &) const {
+  ExampleStore::Place place = store->places[first + index];
+  return {place.ids, place.target};
+}
+
 Example ExampleList::get(int64_t index, Random &) const {
   ExampleStore::Place place = store->places[first + index];
   auto take = [&](auto &column, int32_t length) {

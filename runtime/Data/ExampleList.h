@@ -35,6 +35,7 @@ public:
 
   int64_t size() const override { return count; }
   Example get(int64_t index, Random &) const override;
+  Lengths measure(int64_t index, Random &) const override;
 
 private:
   std::shared_ptr<ExampleStore> store;

@@ -9,7 +9,8 @@
 
 namespace cogway::runtime {
 
-Intake::Intake(const DataRules &rules) : rules(rules) {
+Intake::Intake(const DataRules &rules, MissingVocabulary ifMissing)
+    : rules(rules), subwords(rules, ifMissing) {
   // These are what transformers calls classes that have no names.
   for (size_t index = 0; index < rules.classes.size(); ++index)
     areClassesUnnamed &= rules.classes[index] == fmt::format("LABEL_{}", index);

@@ -7,6 +7,7 @@
 #include "runtime/Data/Corpus.h"
 #include "runtime/Data/ExampleList.h"
 #include "runtime/Data/Rules.h"
+#include "runtime/Data/SubwordIntake.h"
 
 #include <cstdint>
 #include <memory>
@@ -20,7 +21,7 @@ namespace cogway::runtime {
 class Intake {
 public:
   /// `rules` must outlive this.
-  explicit Intake(const DataRules &rules);
+  Intake(const DataRules &rules, MissingVocabulary ifMissing);
 
   const DataRules &getRules() const { return rules; }
 
@@ -28,6 +29,9 @@ public:
   std::unique_ptr<ExampleList> startList() {
     return std::make_unique<ExampleList>(store);
   }
+
+  /// For `causal-lm` and `translate`. All that follows is for BERT's tasks.
+  SubwordIntake &getSubwords() { return subwords; }
 
   /// Fails, saying that `purpose` needs one, if there is no tokenizer.
   const WordPiece &requireTokenizer(std::string_view purpose);
@@ -58,6 +62,7 @@ private:
   Corpus &getCorpus();
 
   const DataRules &rules;
+  SubwordIntake subwords;
   std::shared_ptr<const WordPiece> tokenizer;
   std::shared_ptr<ExampleStore> store = std::make_shared<ExampleStore>();
   std::unique_ptr<Corpus> corpus;

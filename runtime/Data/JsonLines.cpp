@@ -74,11 +74,41 @@ std::optional<Example> readTokens(const JsonObject &row, Intake &intake) {
   return example;
 }
 
+/// The member that has `name` in any letter case. A `null` is an empty text.
+std::optional<std::string> findText(const JsonObject &row,
+                                    std::span<const std::string> keys,
+                                    std::string_view name) {
+  for (const std::string &key : keys)
+    if (toLower(key) == name)
+      return row.has(key) ? row.getString(key) : "";
+  return std::nullopt;
+}
+
+void readPair(const JsonObject &row, Intake &intake, ExampleList &examples) {
+  constexpr const char *kNested = "translation";
+  JsonObject texts =
+      row.has(kNested) && !row.isString(kNested) ? row.getObject(kNested) : row;
+  std::vector<std::string> keys = texts.getNames();
+  for (const SideNames &names : listSideNames(intake.getRules())) {
+    std::optional<std::string> source = findText(texts, keys, names.source);
+    std::optional<std::string> target =
+        source ? findText(texts, keys, names.target) : std::nullopt;
+    if (target) {
+      intake.getSubwords().addPair(*source, *target, examples);
+      return;
+    }
+  }
+  fail("the row needs \"input_ids\", or the texts {}. It has {}",
+       describeSideNames(intake.getRules()),
+       keys.empty() ? "no keys" : formatBriefly(keys));
+}
+
 void readText(const JsonObject &row, Intake &intake, ExampleList &examples) {
   Task task = intake.getRules().task;
-  if (task == Task::CausalLM)
-    fail("\"input_ids\" is missing, and raw \"text\" in JSON Lines is not "
-         "supported yet");
+  if (task == Task::CausalLM) {
+    intake.getSubwords().addRow(row.getString("text"), examples);
+    return;
+  }
   std::string pair = row.has("text_pair") ? row.getString("text_pair") : "";
   if (task == Task::Classify)
     examples.add(
@@ -96,7 +126,9 @@ std::unique_ptr<Source> openJsonLines(const MappedFile &file, Intake &intake) {
     if (trim(line).empty())
       return;
     JsonObject row = JsonObject::parse(line);
-    if (!row.has("input_ids") && row.has("text"))
+    if (!row.has("input_ids") && intake.getRules().task == Task::Translate)
+      readPair(row, intake, *examples);
+    else if (!row.has("input_ids") && row.has("text"))
       readText(row, intake, *examples);
     else if (std::optional<Example> example = readTokens(row, intake))
       examples->add(*example);

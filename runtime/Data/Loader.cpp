@@ -1,17 +1,36 @@
 #include "runtime/Data/Loader.h"
 
+#include "runtime/Support/Error.h"
+
 namespace cogway::runtime {
 
-Loader::Options Loader::forEvaluation(int64_t batchSize) {
+Loader::Options Loader::forEvaluation(int64_t batchSize, int64_t batchTokens) {
   return {.sampling = {.batchSize = batchSize,
                        .dropLast = false,
-                       .shuffleSeed = std::nullopt},
+                       .shuffleSeed = std::nullopt,
+                       .batchTokens = batchTokens},
           .shuffleBuffer = 0,
           .random = Random(0, Random::Use::Evaluation)};
 }
 
+void Loader::checkBudget(const Dataset &data, int64_t batchTokens) {
+  if (batchTokens > 0 && !data.getRecordFiles().empty())
+    fail("{}: TFRecords are streamed, so --batch-tokens cannot measure them "
+         "ahead. Use --batch-size alone",
+         data.getRecordFiles().front());
+}
+
+static Sampler::Measure makeMeasure(const Dataset &data,
+                                    const Loader::Options &options) {
+  Loader::checkBudget(data, options.sampling.batchTokens);
+  return [&data, random = options.random](int64_t epoch, int64_t index) {
+    return data.measure(index, random.split(epoch).split(index));
+  };
+}
+
 Loader::Loader(const Dataset &data, const Options &options)
-    : data(data), options(options), sampler(data.size(), options.sampling) {}
+    : data(data), options(options),
+      sampler(data.size(), options.sampling, makeMeasure(data, options)) {}
 
 void Loader::load(int64_t step,
                   const std::function<void(const Example &)> &consume) {

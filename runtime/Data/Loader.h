@@ -27,12 +27,15 @@ public:
   };
 
   /// File order, and the same pairs and masks whatever the run's seed.
-  static Options forEvaluation(int64_t batchSize);
+  static Options forEvaluation(int64_t batchSize, int64_t batchTokens = 0);
+
+  /// Fails if there is a token budget, and `data` cannot be batched by one.
+  static void checkBudget(const Dataset &data, int64_t batchTokens);
 
   /// `data` must outlive this. Fails if an epoch would have no batch.
   Loader(const Dataset &data, const Options &options);
 
-  int64_t getStepsPerEpoch() const { return sampler.getStepsPerEpoch(); }
+  const Sampler &getSampler() const { return sampler; }
 
   /// Passes each example of `step`, which counts from 1, to `consume`.
   void load(int64_t step, const std::function<void(const Example &)> &consume);

@@ -51,12 +51,22 @@ bool isNamedAsRecords(const std::filesystem::path &path) {
 
 } // namespace
 
+Lengths Source::measure(int64_t index, Random &random) const {
+  Example example = get(index, random);
+  return {std::ssize(example.ids), std::ssize(example.target)};
+}
+
 Format detectFormat(const MappedFile &file, Task task) {
   std::string extension = toLower(file.getPath().extension().native());
   if (task != Task::CausalLM) {
     if (isNamedAsRecords(file.getPath()) ||
-        RecordReader::recognizes(file.getPath()))
+        RecordReader::recognizes(file.getPath())) {
+      if (task == Task::Translate)
+        fail("{}: TFRecords are read only for BERT's tasks. Convert them to "
+             "parallel text, or to JSON Lines",
+             file.getPath().native());
       return Format::Records;
+    }
     if (file.getContents().starts_with("\xff\xfe") ||
         file.getContents().starts_with("\xfe\xff"))
       fail("{}: the text is UTF-16. Save it as UTF-8", file.getPath().native());

@@ -15,6 +15,12 @@ namespace cogway::runtime {
 
 class Intake;
 
+/// An example's tokens. Only a translation has a target.
+struct Lengths {
+  int64_t source = 0;
+  int64_t target = 0;
+};
+
 /// Every example has been checked against the rules by the time a source is
 /// open, so bad data stops a run before it starts.
 class Source {
@@ -24,7 +30,12 @@ public:
   virtual int64_t size() const = 0;
   /// Any thread may call this. `random` makes the choices, if there are any.
   virtual Example get(int64_t index, Random &random) const = 0;
+  /// Of what `get` would return.
+  virtual Lengths measure(int64_t index, Random &random) const;
 };
+
+/// What to do about raw translations for a model that has no tokenizer.
+enum class MissingVocabulary : uint8_t { Refuse, Learn };
 
 enum class Format : uint8_t { Text, JsonLines, Table, Records };
 
@@ -32,9 +43,13 @@ enum class Format : uint8_t { Text, JsonLines, Table, Records };
 /// that cannot be read for `task`.
 Format detectFormat(const MappedFile &file, Task task);
 
-/// Plain text as bytes, cut into consecutive windows.
-std::unique_ptr<Source> openText(const MappedFile &file,
-                                 const DataRules &rules);
+/// Plain text as tokens or bytes, cut into consecutive windows.
+std::unique_ptr<Source> openText(const MappedFile &file, Intake &intake);
+
+/// Texts and their translations, line by line.
+std::unique_ptr<Source> openParallelText(const MappedFile &source,
+                                         const MappedFile &target,
+                                         Intake &intake);
 
 /// JSON Lines of tokens or of raw text.
 std::unique_ptr<Source> openJsonLines(const MappedFile &file, Intake &intake);

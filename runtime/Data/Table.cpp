@@ -45,10 +45,19 @@ std::optional<size_t> findColumn(const Cells &cells, std::string_view name) {
 }
 
 std::optional<Header> parseHeader(std::string_view line, char separator,
-                                  bool needsLabel) {
+                                  const DataRules &rules) {
   Cells cells = split(line, separator);
+  if (rules.task == Task::Translate) {
+    for (const SideNames &names : listSideNames(rules)) {
+      std::optional<size_t> source = findColumn(cells, names.source);
+      std::optional<size_t> target = findColumn(cells, names.target);
+      if (source && target)
+        return Header{cells.size(), *source, target, std::nullopt};
+    }
+    return std::nullopt;
+  }
   std::optional<size_t> label = findColumn(cells, "label");
-  if (needsLabel && !label)
+  if (rules.task == Task::Classify && !label)
     return std::nullopt;
   for (const TextColumns &names : kTextColumns) {
     std::optional<size_t> text = findColumn(cells, names.text);
@@ -60,7 +69,7 @@ std::optional<Header> parseHeader(std::string_view line, char separator,
 }
 
 /// Fails if `line` is the header of a table in another dialect.
-void refuseOtherDialects(std::string_view line, bool needsLabel) {
+void refuseOtherDialects(std::string_view line, const DataRules &rules) {
   if (trim(line).find('\r') != std::string_view::npos)
     fail("the lines end in a lone CR. Save the table with LF or CRLF");
   std::string unquoted(line);
@@ -68,11 +77,11 @@ void refuseOtherDialects(std::string_view line, bool needsLabel) {
   for (auto [separator, name] :
        {std::pair(',', "commas"), {';', "semicolons"}, {'|', "bars"}})
     if (unquoted.find(separator) != std::string::npos &&
-        parseHeader(unquoted, separator, needsLabel))
+        parseHeader(unquoted, separator, rules))
       fail("the columns are separated by {}, and CSV is not supported yet. "
            "Save the table with tabs between its columns, or as JSON Lines",
            name);
-  if (parseHeader(unquoted, '\t', needsLabel))
+  if (parseHeader(unquoted, '\t', rules))
     fail("the header is in quotes, but in TSV a quote is part of the text. "
          "Save the table without quoting");
 }
@@ -92,10 +101,18 @@ Cells splitRow(std::string_view line, const Header &header) {
   return cells;
 }
 
+std::string describeColumns(const DataRules &rules) {
+  if (rules.task == Task::Translate)
+    return describeSideNames(rules);
+  return rules.task == Task::Classify
+             ? R"("text", "label" and, for pairs, "text_pair")"
+             : R"("text")";
+}
+
 } // namespace
 
 std::unique_ptr<Source> openTable(const MappedFile &file, Intake &intake) {
-  bool needsLabel = intake.getRules().task == Task::Classify;
+  const DataRules &rules = intake.getRules();
   std::unique_ptr<ExampleList> examples = intake.startList();
   std::optional<Header> header;
   int64_t titleLines = 0;
@@ -103,16 +120,19 @@ std::unique_ptr<Source> openTable(const MappedFile &file, Intake &intake) {
     if (trim(line).empty())
       return;
     if (!header) {
-      header = parseHeader(line, '\t', needsLabel);
+      header = parseHeader(line, '\t', rules);
       if (!header) {
-        refuseOtherDialects(line, needsLabel);
+        refuseOtherDialects(line, rules);
         ++titleLines;
       }
       return;
     }
     Cells cells = splitRow(line, *header);
     std::string_view pair = header->pair ? cells[*header->pair] : "";
-    if (needsLabel)
+    if (rules.task == Task::Translate)
+      intake.getSubwords().addPair(trim(cells[header->text]), trim(pair),
+                                   *examples);
+    else if (rules.task == Task::Classify)
       examples->add(intake.makeLabelled(cells[header->text], pair,
                                         trim(cells[*header->label])));
     else
@@ -122,9 +142,9 @@ std::unique_ptr<Source> openTable(const MappedFile &file, Intake &intake) {
   const std::string &path = file.getPath().native();
   if (!header)
     fail("{}: there is no header. The first line must name the columns, with "
-         "tabs between them: \"text\"{}",
-         path, needsLabel ? ", \"label\" and, for pairs, \"text_pair\"" : "");
-  if (titleLines > 0)
+         "tabs between them: {}",
+         path, describeColumns(rules));
+  if (titleLines > 0 && !intake.getSubwords().isLearning())
     note("{}: left out {} above the header", path,
          formatCount(titleLines, "line"));
   return examples;

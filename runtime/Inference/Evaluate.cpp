@@ -29,9 +29,12 @@ std::optional<Evaluation> evaluate(Model &model, const Dataset &dataset,
                     .examples = dataset.size()};
   Scores total;
   double labelWeight = 0;
-  Loader loader(dataset, Loader::forEvaluation(model.getRecipe().batch_size()));
+  Loader loader(dataset,
+                Loader::forEvaluation(model.getRecipe().batch_size(),
+                                      model.getRecipe().batch_tokens()));
+  int64_t steps = loader.getSampler().countSteps(1);
   Batch batch;
-  for (int64_t step = 1; step <= loader.getStepsPerEpoch(); ++step) {
+  for (int64_t step = 1; step <= steps; ++step) {
     if (shouldStop())
       return std::nullopt;
     batch.clear();

@@ -2,6 +2,7 @@
 
 #include "runtime/ABI/Names.h"
 #include "runtime/Support/Error.h"
+#include "runtime/Support/Text.h"
 #include "runtime/Tokenizer/TokenizerFiles.h"
 
 #include <algorithm>
@@ -31,28 +32,54 @@ DataRules describeData(const Program &program) {
     for (const flatbuffers::String *name : *recipe.example_classes())
       rules.classes.push_back(name->str());
   for (const schema::File *file : *recipe.files())
-    if (isTokenizerFile(file->name()->string_view()))
+    if (isTokenizerFile(file->name()->string_view(), rules.task))
       rules.tokenizerFiles[file->name()->str()] =
           asChars(asSpan(*file->contents()));
   return rules;
 }
 
+static void setLanguages(DataRules &rules, const RunOptions &options) {
+  rules.sourceLanguage = options.sourceLanguage;
+  rules.targetLanguage = options.targetLanguage;
+  if (rules.sourceLanguage.empty() && rules.targetLanguage.empty())
+    return;
+  if (rules.task != Task::Translate)
+    fail("--source-lang and --target-lang are for --task translate");
+  if (rules.sourceLanguage.empty() || rules.targetLanguage.empty())
+    fail("--source-lang and --target-lang go together: give both");
+  if (toLower(rules.sourceLanguage) == toLower(rules.targetLanguage))
+    fail("--source-lang and --target-lang are both '{}', so they cannot tell "
+         "the two sides apart",
+         rules.sourceLanguage);
+}
+
 DataRules describeData(const Program &program, const RunOptions &options,
                        const std::string &weightsFolder) {
   DataRules rules = describeData(program);
-  if (rules.task == Task::CausalLM) {
-    if (!options.tokenizer.empty())
-      fail("--tokenizer is not supported yet for causal-lm");
-  } else if (!options.tokenizer.empty()) {
-    rules.tokenizerFiles = readTokenizerFiles(options.tokenizer);
+  setLanguages(rules, options);
+  if (!options.tokenizer.empty()) {
+    rules.tokenizerFiles = readTokenizerFiles(options.tokenizer, rules.task);
     if (!hasVocabulary(rules.tokenizerFiles))
-      fail("--tokenizer: {} has no tokenizer.json or vocab.txt",
-           options.tokenizer);
+      fail("--tokenizer: {} has no {}", options.tokenizer,
+           usesWordPiece(rules.task)
+               ? "tokenizer.json or vocab.txt"
+               : "tokenizer.json, vocab.json, source.spm, spiece.model or "
+                 "tokenizer.model");
   } else if (!hasVocabulary(rules.tokenizerFiles) &&
              std::filesystem::is_directory(weightsFolder)) {
-    rules.tokenizerFiles.merge(readTokenizerFiles(weightsFolder));
+    FileSet found = readTokenizerFiles(weightsFolder, rules.task);
+    if (usesWordPiece(rules.task))
+      rules.tokenizerFiles.merge(found);
+    else if (hasVocabulary(found))
+      rules.tokenizerFiles = std::move(found);
   }
+  rules.hasTokenizer |= hasVocabulary(rules.tokenizerFiles);
   return rules;
+}
+
+Dataset readTrainingData(const Program &program, const RunOptions &options) {
+  return {options.data, describeData(program, options, options.init),
+          MissingVocabulary::Learn};
 }
 
 Loader::Options getTrainingOrder(const Program &program,
@@ -61,16 +88,19 @@ Loader::Options getTrainingOrder(const Program &program,
                        .dropLast = options.dropLast,
                        .shuffleSeed = options.noShuffle
                                           ? std::nullopt
-                                          : std::optional(options.seed)},
+                                          : std::optional(options.seed),
+                       .batchTokens = program.getRecipe().batch_tokens()},
           .shuffleBuffer = options.shuffleBuffer,
           .random = Random(options.seed, Random::Use::Examples)};
 }
 
-int64_t countSteps(const RunOptions &options, int64_t stepsPerPass) {
-  auto stepsPerEpoch =
-      static_cast<double>(options.stepsPerEpoch.value_or(stepsPerPass));
-  return options.steps.value_or(
-      std::llround(std::ceil(options.epochs * stepsPerEpoch)));
+int64_t countSteps(const RunOptions &options, const Sampler &sampler) {
+  if (options.steps)
+    return *options.steps;
+  if (!options.stepsPerEpoch)
+    return sampler.countSteps(options.epochs);
+  return std::llround(
+      std::ceil(options.epochs * static_cast<double>(*options.stepsPerEpoch)));
 }
 
 } // namespace cogway::runtime

@@ -20,11 +20,14 @@ DataRules describeData(const Program &program);
 DataRules describeData(const Program &program, const RunOptions &options,
                        const std::string &weightsFolder);
 
+/// Reads `--data`, and learns a vocabulary from it if it needs one.
+Dataset readTrainingData(const Program &program, const RunOptions &options);
+
 Loader::Options getTrainingOrder(const Program &program,
                                  const RunOptions &options);
 
-/// The length of the run, if a pass over the data takes `stepsPerPass`.
-int64_t countSteps(const RunOptions &options, int64_t stepsPerPass);
+/// The length of the run.
+int64_t countSteps(const RunOptions &options, const Sampler &sampler);
 
 } // namespace cogway::runtime
 

@@ -1,7 +1,7 @@
 #include "runtime/Support/Files.h"
 
 #include "runtime/Support/Error.h"
-#include "runtime/Support/Text.h"
+#include "runtime/Support/Lines.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -159,19 +159,10 @@ void AtomicFile::removeLeftovers(const fs::path &folder) {
 
 void forEachLine(const MappedFile &file,
                  const std::function<void(std::string_view)> &visit) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  std::string_view text = file.getContents();
-  if (text.starts_with(kByteOrderMark))
-    text.remove_prefix(kByteOrderMark.size());
-  Trail trail(file);
-  for (int64_t number = 1; !text.empty(); ++number) {
-    trail.advanceTo(text);
-    std::string_view line = takeLine(text);
-    if (line.ends_with('\r'))
-      line.remove_suffix(1);
+  LineReader lines(file);
+  for (int64_t number = 1; auto line = lines.read(); ++number)
     atPlace(fmt::format("{}:{}", file.getPath().native(), number),
-            [&] { visit(line); });
-  }
+            [&] { visit(*line); });
 }
 
 void createFolder(const fs::path &path) {

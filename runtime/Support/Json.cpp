@@ -77,6 +77,25 @@ std::string JsonObject::getStringAt(std::string_view name, size_t index) const {
   return list[index].get<std::string>();
 }
 
+void JsonObject::forEachStrings(
+    std::string_view name,
+    const std::function<void(std::span<const std::string_view>)> &visit) const {
+  const Json &list = get(name);
+  if (!list.is_array())
+    fail("\"{}\" must be a list", name);
+  std::vector<std::string_view> strings;
+  for (const Json &item : list) {
+    strings.clear();
+    // Iterating over a string yields that string.
+    for (const Json &part : item) {
+      if (!part.is_string())
+        fail("\"{}\" must hold strings, or lists of them", name);
+      strings.emplace_back(part.get_ref<const std::string &>());
+    }
+    visit(strings);
+  }
+}
+
 std::vector<JsonObject> JsonObject::getObjects(std::string_view name) const {
   std::vector<JsonObject> objects;
   if (!has(name))

@@ -7,6 +7,7 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -33,6 +34,11 @@ public:
   std::string getString(std::string_view name) const;
   /// An item of a list whose other items may have any type.
   std::string getStringAt(std::string_view name, size_t index) const;
+  /// Visits each item of a list: a list of strings, or one string alone.
+  void
+  forEachStrings(std::string_view name,
+                 const std::function<void(std::span<const std::string_view>)>
+                     &visit) const;
   /// None if the member is absent.
   std::vector<JsonObject> getObjects(std::string_view name) const;
   /// `fallback` if the member is absent.

@@ -3,48 +3,23 @@
 #include "runtime/Support/Error.h"
 #include "runtime/Support/Json.h"
 #include "runtime/Support/Text.h"
+#include "runtime/Tokenizer/TokenizerJson.h"
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 
 namespace cogway::runtime {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char *kJson = "tokenizer.json";
-constexpr const char *kVocabulary = "vocab.txt";
-constexpr const char *kConfig = "tokenizer_config.json";
-constexpr std::array<std::string_view, 5> kFileNames{
-    kJson, kVocabulary, kConfig, "special_tokens_map.json",
-    "added_tokens.json"};
-
-int32_t checkId(int64_t id) {
-  if (id < 0 || id >= INT32_MAX)
-    fail("the token id {} is out of range", id);
-  return static_cast<int32_t>(id);
-}
-
-AddedToken readAddedToken(const JsonObject &token, int64_t id) {
-  std::string text = token.getString("content");
-  if (token.getBool("single_word", false))
-    fail("the added token '{}' sets \"single_word\", which is not supported",
-         text);
-  // "lstrip" and "rstrip" take only white space, which is dropped anyway.
-  bool isSpecial = token.getBool("special", false);
-  return {text, checkId(id), token.getBool("normalized", !isSpecial),
-          isSpecial};
-}
-
-/// A special token is written as its text, or as an added token.
-std::string readTokenName(const JsonObject &config, std::string_view key,
-                          const std::string &fallback) {
-  if (!config.has(key))
-    return fallback;
-  return config.isString(key) ? config.getString(key)
-                              : config.getObject(key).getString("content");
-}
+constexpr std::array<std::string_view, 5> kCommonFiles{
+    kTokenizerFile, kWordPieceFile, kTokenizerConfigFile, kSpecialTokensFile,
+    kAddedTokensFile};
+/// These are no part of a WordPiece tokenizer, nor of its data's hash.
+constexpr std::array<std::string_view, 7> kSubwordFiles{
+    kIdsFile,         kTargetIdsFile,  kMergesFile,        kSourceModelFile,
+    kTargetModelFile, kPieceModelFile, kTokenizerModelFile};
 
 //===----------------------------------------------------------------------===//
 // vocab.txt
@@ -70,14 +45,7 @@ void readConfig(const JsonObject &config, WordPieceSpec &spec) {
   spec.startToken = readTokenName(config, "cls_token", spec.startToken);
   spec.separatorToken = readTokenName(config, "sep_token", spec.separatorToken);
 
-  if (config.has("added_tokens_decoder")) {
-    JsonObject tokens = config.getObject("added_tokens_decoder");
-    for (const std::string &name : tokens.getNames()) {
-      int64_t id = -1;
-      std::from_chars(name.data(), name.data() + name.size(), id);
-      spec.addedTokens.push_back(readAddedToken(tokens.getObject(name), id));
-    }
-  }
+  spec.addedTokens = readAddedTokens(config);
   for (const std::string &name :
        {spec.unknownToken, spec.startToken, spec.separatorToken, spec.maskToken,
         readTokenName(config, "pad_token", "[PAD]")})
@@ -88,18 +56,6 @@ void readConfig(const JsonObject &config, WordPieceSpec &spec) {
 //===----------------------------------------------------------------------===//
 // tokenizer.json
 //===----------------------------------------------------------------------===//
-
-JsonObject getComponent(const JsonObject &root, std::string_view name,
-                        std::string_view type) {
-  if (!root.has(name))
-    fail("it has no {}, but BERT's tokenizer has {}", name, type);
-  JsonObject component = root.getObject(name);
-  // Old files do not name the type of their model.
-  if (component.has("type") && component.getString("type") != type)
-    fail("its {} is {}, but only {} is supported", name,
-         component.getString("type"), type);
-  return component;
-}
 
 /// Each piece of a template as transformers spells it, such as "[SEP]:1".
 std::vector<std::string> spellTemplate(const std::vector<JsonObject> &pieces) {
@@ -147,9 +103,7 @@ void readJson(const JsonObject &root, WordPieceSpec &spec) {
   spec.unknownToken = model.getString("unk_token");
   spec.continuationPrefix = model.getString("continuing_subword_prefix");
   spec.longestWord = model.getInteger("max_input_chars_per_word");
-  JsonObject vocabulary = model.getObject("vocab");
-  for (const std::string &piece : vocabulary.getNames())
-    spec.vocabulary[piece] = checkId(vocabulary.getInteger(piece));
+  spec.vocabulary = readIds(model.getObject("vocab"));
 
   JsonObject normalizer = getComponent(root, "normalizer", "BertNormalizer");
   bool lowersCase = normalizer.getBool("lowercase", true);
@@ -160,50 +114,67 @@ void readJson(const JsonObject &root, WordPieceSpec &spec) {
       .lowersCase = lowersCase};
   getComponent(root, "pre_tokenizer", "BertPreTokenizer");
   readTemplate(root, spec);
-  for (const JsonObject &token : root.getObjects("added_tokens"))
-    spec.addedTokens.push_back(readAddedToken(token, token.getInteger("id")));
+  spec.addedTokens = readAddedTokens(root);
 }
 
 } // namespace
 
-bool isTokenizerFile(std::string_view name) {
-  return std::ranges::count(kFileNames, name) != 0;
+bool isTokenizerFile(std::string_view name, Task task) {
+  return std::ranges::count(kCommonFiles, name) != 0 ||
+         (!usesWordPiece(task) && std::ranges::count(kSubwordFiles, name) != 0);
 }
 
 bool hasVocabulary(const FileSet &files) {
-  return files.contains(kJson) || files.contains(kVocabulary);
+  return std::ranges::any_of(
+      std::array{kTokenizerFile, kWordPieceFile, kIdsFile, kSourceModelFile,
+                 kPieceModelFile, kTokenizerModelFile},
+      [&](const char *name) { return files.contains(name); });
 }
 
-FileSet readTokenizerFiles(const fs::path &path) {
+FileSet readTokenizerFiles(const fs::path &path, Task task) {
   FileSet files;
-  auto addIfPresent = [&](const fs::path &file) {
-    if (fs::exists(file))
-      files[file.filename()] = MappedFile(file).getContents();
+  bool isFolder = fs::is_directory(path);
+  fs::path folder = isFolder ? path : path.parent_path();
+  auto addIfPresent = [&](std::string_view name) {
+    if (isTokenizerFile(name, task) && fs::exists(folder / name))
+      files[std::string(name)] = MappedFile(folder / name).getContents();
   };
-  if (fs::is_directory(path)) {
-    for (std::string_view name : kFileNames)
-      addIfPresent(path / name);
-    return files;
+  if (!isFolder) {
+    MappedFile file(path);
+    std::string name = path.filename();
+    bool isPart = !usesWordPiece(task) && path.extension() != ".model" &&
+                  std::ranges::count(kSubwordFiles, name) != 0;
+    if (!isPart) {
+      if (path.extension() == ".json")
+        name = kTokenizerFile;
+      else if (usesWordPiece(task) || path.extension() == ".txt")
+        name = kWordPieceFile;
+      else if (name != kTokenizerModelFile)
+        name = kPieceModelFile;
+      files[name] = file.getContents();
+      addIfPresent(kTokenizerConfigFile);
+      return files;
+    }
   }
-  files[path.extension() == ".json" ? kJson : kVocabulary] =
-      MappedFile(path).getContents();
-  addIfPresent(path.parent_path() / kConfig);
+  std::ranges::for_each(kCommonFiles, addIfPresent);
+  std::ranges::for_each(kSubwordFiles, addIfPresent);
   return files;
 }
 
 WordPiece parseTokenizer(const FileSet &files) {
   WordPieceSpec spec;
-  auto json = files.find(kJson);
-  if (json != files.end())
-    atPlace(kJson, [&] { readJson(JsonObject::parse(json->second), spec); });
+  bool hasJson = files.contains(kTokenizerFile);
+  if (hasJson)
+    readFile(files, kTokenizerFile, [&](std::string_view text) {
+      readJson(JsonObject::parse(text), spec);
+    });
   else
-    readVocabulary(files.at(kVocabulary), spec);
+    readVocabulary(files.at(kWordPieceFile), spec);
 
-  atPlace(kConfig, [&] {
-    JsonObject config =
-        JsonObject::parse(files.contains(kConfig) ? files.at(kConfig) : "{}");
+  JsonObject config = parseOptionalFile(files, kTokenizerConfigFile);
+  atPlace(kTokenizerConfigFile, [&] {
     spec.maskToken = readTokenName(config, "mask_token", spec.maskToken);
-    if (json == files.end())
+    if (!hasJson)
       readConfig(config, spec);
   });
   return WordPiece(std::move(spec));

@@ -126,6 +126,30 @@ Character takeCharacter(std::string_view &text) {
   return c;
 }
 
+void checkUtf8(std::string_view text) {
+  while (!text.empty()) {
+    if (static_cast<uint8_t>(text.front()) < 0x80)
+      text.remove_prefix(1);
+    else
+      takeCharacter(text);
+  }
+}
+
+std::string_view getFirstCharacter(std::string_view text) {
+  return {text.begin(),
+          std::find_if(text.begin() + 1, text.end(), startsCharacter)};
+}
+
+std::string_view getLastCharacter(std::string_view text) {
+  return {std::find_if(text.rbegin(), text.rend() - 1, startsCharacter).base() -
+              1,
+          text.end()};
+}
+
+bool isSpace(std::string_view character) {
+  return isSpace(takeCharacter(character));
+}
+
 void appendCharacter(std::string &text, Character c) {
   std::array<uint8_t, 4> bytes{};
   text.append(bytes.begin(),

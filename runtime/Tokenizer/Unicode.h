@@ -22,8 +22,16 @@ bool isIdeograph(Character c);
 /// A mark that takes no space.
 bool isAccent(Character c);
 
+/// Whether a byte of UTF-8 is the first of its character.
+inline bool startsCharacter(char byte) { return (byte & 0xc0) != 0x80; }
+/// These two look at one end of `text`, which is UTF-8 and not empty.
+std::string_view getFirstCharacter(std::string_view text);
+std::string_view getLastCharacter(std::string_view text);
+bool isSpace(std::string_view character);
+
 /// Removes the first character from `text`. Fails unless it is UTF-8.
 Character takeCharacter(std::string_view &text);
+void checkUtf8(std::string_view text);
 void appendCharacter(std::string &text, Character c);
 void appendLowerCase(std::string &text, Character c);
 /// Appends `c` to text that is in Normalization Form D, and keeps it so.

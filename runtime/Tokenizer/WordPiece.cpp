@@ -1,14 +1,12 @@
 #include "runtime/Tokenizer/WordPiece.h"
 
 #include "runtime/Support/Error.h"
+#include "runtime/Tokenizer/Unicode.h"
 
 #include <algorithm>
-#include <functional>
 #include <utility>
 
 namespace cogway::runtime {
-
-static bool startsCharacter(char byte) { return (byte & 0xc0) != 0x80; }
 
 WordPiece::WordPiece(WordPieceSpec description)
     : spec(std::move(description)), unknownId(getId(spec.unknownToken)),
@@ -25,11 +23,8 @@ WordPiece::WordPiece(WordPieceSpec description)
   for (AddedToken &token : spec.addedTokens)
     if (token.isNormalized)
       token.text = spec.normalizer.apply(token.text);
-  std::erase_if(spec.addedTokens,
-                [](const AddedToken &token) { return token.text.empty(); });
-  // Of two tokens that start at the same place, the longer wins.
-  std::ranges::sort(spec.addedTokens, std::greater(),
-                    [](const AddedToken &token) { return token.text.size(); });
+  rawTokens = AddedTokens(spec.addedTokens, /*isNormalized=*/false);
+  normalizedTokens = AddedTokens(spec.addedTokens, /*isNormalized=*/true);
 }
 
 int32_t WordPiece::getId(const std::string &token) const {
@@ -48,41 +43,14 @@ bool WordPiece::isSpecial(int32_t id) const {
 
 std::vector<int32_t> WordPiece::encode(std::string_view text) const {
   std::vector<int32_t> ids;
-  appendText(text, false, ids);
+  rawTokens.split(text, ids, [&](std::string_view raw) {
+    normalizedTokens.split(spec.normalizer.apply(raw), ids,
+                           [&](std::string_view plain) {
+                             for (std::string_view word : splitWords(plain))
+                               appendWord(word, ids);
+                           });
+  });
   return ids;
-}
-
-/// Cuts `text` at its added tokens, and passes the rest to the next stage.
-void WordPiece::appendText(std::string_view text, bool isNormalized,
-                           std::vector<int32_t> &ids) const {
-  auto appendPlain = [&](std::string_view plain) {
-    if (!isNormalized) {
-      appendText(spec.normalizer.apply(plain), true, ids);
-      return;
-    }
-    for (std::string_view word : splitWords(plain))
-      appendWord(word, ids);
-  };
-
-  while (!text.empty()) {
-    const AddedToken *first = nullptr;
-    size_t place = text.size();
-    for (const AddedToken &token : spec.addedTokens) {
-      if (token.isNormalized != isNormalized)
-        continue;
-      if (size_t found =
-              text.substr(0, place + token.text.size()).find(token.text);
-          found < place) {
-        first = &token;
-        place = found;
-      }
-    }
-    appendPlain(text.substr(0, place));
-    if (!first)
-      return;
-    ids.push_back(first->id);
-    text.remove_prefix(place + first->text.size());
-  }
 }
 
 /// Takes the longest piece each time. If none fits, the whole word is unknown.
@@ -100,10 +68,7 @@ void WordPiece::appendWord(std::string_view word,
     auto entry = spec.vocabulary.end();
     while (piece.size() > prefix.size() &&
            (entry = spec.vocabulary.find(piece)) == spec.vocabulary.end())
-      piece.erase(
-          std::find_if(piece.rbegin(), piece.rend(), startsCharacter).base() -
-              1,
-          piece.end());
+      piece.resize(piece.size() - getLastCharacter(piece).size());
     if (entry == spec.vocabulary.end()) {
       ids.resize(before);
       ids.push_back(unknownId);

@@ -3,6 +3,7 @@
 #ifndef COGWAY_RUNTIME_TOKENIZER_WORDPIECE_H
 #define COGWAY_RUNTIME_TOKENIZER_WORDPIECE_H
 
+#include "runtime/Tokenizer/AddedTokens.h"
 #include "runtime/Tokenizer/Normalizer.h"
 
 #include <cstdint>
@@ -13,16 +14,6 @@
 #include <vector>
 
 namespace cogway::runtime {
-
-/// A token that is found in the text before it is split into words.
-struct AddedToken {
-  std::string text;
-  int32_t id;
-  /// Whether it is looked for in the normalized text, rather than the raw one.
-  bool isNormalized;
-  /// Masking leaves special tokens alone.
-  bool isSpecial;
-};
 
 /// All that the files of a tokenizer say.
 struct WordPieceSpec {
@@ -57,11 +48,11 @@ public:
 
 private:
   int32_t getId(const std::string &token) const;
-  void appendText(std::string_view text, bool isNormalized,
-                  std::vector<int32_t> &ids) const;
   void appendWord(std::string_view word, std::vector<int32_t> &ids) const;
 
   WordPieceSpec spec;
+  AddedTokens rawTokens;
+  AddedTokens normalizedTokens;
   int32_t idCount = 0;
   int32_t unknownId;
   int32_t startId;

@@ -13,13 +13,12 @@ static constexpr double kFineTuningRate = 5e-5;
 static constexpr double kFreshRate = 1e-3;
 
 TrainingPlan::TrainingPlan(const Program &program, const RunOptions &options)
-    : data(options.data, describeData(program, options, options.init)),
+    : data(readTrainingData(program, options)),
       loader(data, getTrainingOrder(program, options)),
       initialWeights(program.getRecipe(), options.init,
                      options.initEncoderOnly),
-      stepsPerEpoch(options.stepsPerEpoch.value_or(loader.getStepsPerEpoch())),
-      stepsPerLoop(options.stepsPerLoop),
-      totalSteps(countSteps(options, loader.getStepsPerEpoch())),
+      stepsPerEpoch(options.stepsPerEpoch), stepsPerLoop(options.stepsPerLoop),
+      totalSteps(countSteps(options, loader.getSampler())),
       learningRate{options.learningRate.value_or(initialWeights.areFresh()
                                                      ? kFreshRate
                                                      : kFineTuningRate),
@@ -27,10 +26,18 @@ TrainingPlan::TrainingPlan(const Program &program, const RunOptions &options)
                    options.endLearningRate} {
   if (options.endLearningRate != 0 && options.schedule != Schedule::ModelGarden)
     fail("--end-lr needs --schedule model-garden");
-  // These rules have the class names that the training data gave.
-  if (!options.evalData.empty())
+  // These rules have the class names or the vocabulary that the training data
+  // gave.
+  if (!options.evalData.empty()) {
     evalData.emplace(options.evalData, data.getRules());
+    Loader::checkBudget(*evalData, program.getRecipe().batch_tokens());
+  }
   settings = describeRun(program, options, learningRate, data, initialWeights);
+}
+
+int64_t TrainingPlan::getPlaceInEpoch(int64_t step) const {
+  return stepsPerEpoch ? (step - 1) % *stepsPerEpoch
+                       : step - loader.getSampler().findEpoch(step).firstStep;
 }
 
 bool TrainingPlan::isFulfilledBy(const std::string &summary) const {

@@ -23,17 +23,20 @@ struct TrainingPlan {
   /// Whether the run that wrote `summary` has done all of this.
   bool isFulfilledBy(const std::string &summary) const;
 
-  bool endsEpoch(int64_t step) const { return step % stepsPerEpoch == 0; }
+  bool endsEpoch(int64_t step) const { return getPlaceInEpoch(step + 1) == 0; }
   /// Each epoch starts a new loop, so it may cut the one before it short.
   bool startsLoop(int64_t step) const {
-    return (step - 1) % stepsPerEpoch % stepsPerLoop == 0;
+    return getPlaceInEpoch(step) % stepsPerLoop == 0;
   }
+  /// How many steps of its epoch come before `step`.
+  int64_t getPlaceInEpoch(int64_t step) const;
 
   Dataset data;
   std::optional<Dataset> evalData;
   Loader loader;
   InitialWeights initialWeights;
-  int64_t stepsPerEpoch;
+  /// Without it, an epoch is a pass over the data.
+  std::optional<int64_t> stepsPerEpoch;
   int64_t stepsPerLoop;
   int64_t totalSteps;
   LearningRate learningRate;

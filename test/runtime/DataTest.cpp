@@ -42,7 +42,8 @@ TEST_F(DataTest, RefusesTextThatTheModelWouldMisread) {
   rules.vocabularySize = 128;
   EXPECT_ERROR(read({"a.txt"}), "a.txt:2: byte 195 is out of range");
   rules.hasTokenizer = true;
-  EXPECT_ERROR(read({"a.txt"}), "a.txt: this model has a tokenizer");
+  rules.tokenizerFiles = {{"vocab.txt", "a\n"}};
+  EXPECT_ERROR(read({"a.txt"}), "vocab.txt is for WordPiece");
 }
 
 TEST_F(DataTest, ReadsTokenLines) {
@@ -79,7 +80,7 @@ TEST_F(DataTest, NamesTheLineAndTheCause) {
        "attention_mask[0] is 2"},
       {R"({"input_ids": [1, 1, 1], "attention_mask": [1, 0, 1]})",
        "attention_mask[1] marks padding in the middle"},
-      {R"({"text": "hi"})", R"("input_ids" is missing, and raw "text")"},
+      {R"({"words": "hi"})", R"("input_ids" is missing)"},
       {R"({"input_ids": [1)", "invalid JSON: syntax error"},
       {"[1]", "expected a JSON object"},
       {std::string(100'000, '['), "invalid JSON"},

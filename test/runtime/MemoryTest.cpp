@@ -36,8 +36,8 @@ TEST(ShuffledPartTest, MakesUpTheEpochOfALargeDataSet) {
   constexpr int64_t kExamples = 150'001, kSeed = 7;
   Sampler sampler(kExamples, {1000, false, kSeed});
   std::vector<int64_t> taken;
-  for (int64_t step = 1; step <= sampler.getStepsPerEpoch(); ++step)
-    std::ranges::copy(sampler.getExamples(sampler.getStepsPerEpoch() + step),
+  for (int64_t step = 1; step <= sampler.countSteps(1); ++step)
+    std::ranges::copy(sampler.getExamples(sampler.countSteps(1) + step),
                       std::back_inserter(taken));
   EXPECT_TRUE(
       taken ==
