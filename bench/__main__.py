@@ -19,7 +19,15 @@ from bench.results import Results
 from bench.workloads import PRECISIONS, WORKLOADS
 
 MODES = ("eager", "compile")
-DEFAULT_WORKLOADS = ("gpt-small", "gpt2", "bert-128", "classify", "matmul", "compile")
+DEFAULT_WORKLOADS = (
+    "gpt-small",
+    "gpt2",
+    "bert-128",
+    "classify",
+    "translate",
+    "matmul",
+    "compile",
+)
 MEMORY_WORKLOADS = ("largest-batches", "resident", "recompute")
 OTHER_WORKLOADS = ("matmul", "compile", "memory", *MEMORY_WORKLOADS, *memory.FULL_STEPS)
 
@@ -29,7 +37,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "workloads", nargs="*", type=some_of([*WORKLOADS, *OTHER_WORKLOADS])
     )
-    parser.add_argument("--precisions", type=some_of(PRECISIONS), default=PRECISIONS)
+    parser.add_argument(
+        "--precisions", type=some_of(PRECISIONS), default=PRECISIONS[:2]
+    )
     parser.add_argument("--modes", type=some_of(MODES), default=MODES)
     parser.add_argument("--threads", type=positive, default=CORES)
     parser.add_argument("--budget", type=positive, default=30)

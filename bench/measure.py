@@ -12,7 +12,7 @@ from typing import Any
 
 from bench.process import BIN, Finished, ProgramError, run, run_cogway, run_pytorch
 from bench.results import ProductRates, Timing, Training
-from bench.workloads import GPT2, PRODUCTS, WORKLOADS, Workload
+from bench.workloads import GPT2, LOSS_SCALE, PRODUCTS, WORKLOADS, Workload
 
 # What torch.compile gets for compiling, on top of the time for a step.
 COMPILE_SECONDS = 300
@@ -52,7 +52,8 @@ class Bench:
     def measure_ceilings(self) -> dict[str, float]:
         probe = run(BIN / "cogway-bench-ceiling", self.threads)
         ceilings: dict[str, float] = json.loads(probe.output)
-        return ceilings
+        # A CPU stores fp16, and multiplies in f32.
+        return ceilings | {"fp16": ceilings["f32"]}
 
     def measure_compile(self, precision: str) -> float:
         with tempfile.TemporaryDirectory() as name:
@@ -131,6 +132,7 @@ class Bench:
                 f"--clip-norm={workload.clip_norm}",
                 f"--threads={self.threads}",
                 "--schedule=constant",
+                f"--initial-loss-scale={LOSS_SCALE}",
             )
             lines = (folder / "run" / "metrics.jsonl").read_text().splitlines()
         steps = [json.loads(line) for line in lines]

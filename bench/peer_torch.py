@@ -15,7 +15,7 @@ import torch
 
 from bench.workloads import PRODUCTS, WORKLOADS, Product, Workload
 
-ELEMENTS = {"f32": torch.float32, "bf16": torch.bfloat16}
+ELEMENTS = {"f32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 def time_steps(

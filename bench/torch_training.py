@@ -14,7 +14,7 @@ import transformers
 from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
-from bench.workloads import IGNORED, Example, Workload
+from bench.workloads import IGNORED, LOSS_SCALE, Example, Workload
 
 Batch = dict[str, torch.Tensor]
 # The logits and the labels of each term of a loss.
@@ -47,7 +47,8 @@ def collate(examples: list[Example]) -> Batch:
     if not mask.all():
         batch["attention_mask"] = mask
     if "labels" in columns:
-        labels = pad(columns["labels"], IGNORED).flatten()
+        batch["labels"] = pad(columns["labels"], IGNORED)
+        labels = batch["labels"].flatten()
         batch["positions"] = (labels != IGNORED).nonzero().flatten()
         batch["words"] = labels[batch["positions"]]
     for key in "label", "next_sentence_label":
@@ -85,6 +86,9 @@ class Trainer:
         self.optimizer = torch.optim.AdamW(
             groups, lr=lr, weight_decay=Workload.weight_decay, fused=True
         )
+        self.scaler = torch.GradScaler(
+            self.parameters[0].device.type, LOSS_SCALE, enabled=precision == "fp16"
+        )
         self.forward: Callable[[Batch], torch.Tensor] = self.compute_loss
 
     def compile(self, dynamic: bool, **options: Any) -> None:
@@ -99,15 +103,22 @@ class Trainer:
         if "classes" in batch:
             terms = predict(self.model, batch)
             return torch.stack([cross_entropy(*term) for term in terms]).sum()
-        loss: torch.Tensor = self.model(**batch, labels=batch["input_ids"]).loss
+        loss: torch.Tensor = self.model(
+            input_ids=batch["input_ids"],
+            attention_mask=batch.get("attention_mask"),
+            labels=batch.get("labels", batch["input_ids"]),
+        ).loss
         return loss
 
     def step(self, batch: Batch) -> float:
         device = self.parameters[0].device.type
-        with torch.autocast(device, torch.bfloat16, enabled=self.precision == "bf16"):
+        half = torch.float16 if self.precision == "fp16" else torch.bfloat16
+        with torch.autocast(device, half, enabled=self.precision != "f32"):
             loss = self.forward(batch)
-        loss.backward()
+        self.scaler.scale(loss).backward()
+        self.scaler.unscale_(self.optimizer)
         torch.nn.utils.clip_grad_norm_(self.parameters, Workload.clip_norm)
-        self.optimizer.step()
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
         self.optimizer.zero_grad()
         return loss.item()

@@ -6,7 +6,9 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any
 
-PRECISIONS = ("f32", "bf16")
+PRECISIONS = ("f32", "bf16", "fp16")
+# For fp16. No workload overflows at this scale, so every step does its update.
+LOSS_SCALE = 1024
 IGNORED = -100
 # A line of Cogway's JSON Lines.
 Example = dict[str, Any]
@@ -118,14 +120,35 @@ class Pretraining(Bert):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Classification(Bert):
-    """Two classes, on examples whose lengths are log-normal."""
+class Ragged(Workload):
+    """Examples whose lengths are log-normal."""
 
     median_length: int
     # Whether a batch holds examples of about one length, which spares the peer padding.
     grouped: bool = False
 
     ragged = True
+
+    def draw_length(self, draw: random.Random, median: int, spread: float = 0.5) -> int:
+        length = int(draw.lognormvariate(math.log(median), spread))
+        return min(max(length, 4), self.length)
+
+    def draw_lengths(self, draw: random.Random, steps: int) -> list[int]:
+        # A few steps stand for a sorted data set: each is the middle of a stretch.
+        stretch = 51 if self.grouped else 1
+        lengths = [
+            self.draw_length(draw, self.median_length)
+            for _ in range(steps * stretch * self.examples)
+        ]
+        if self.grouped:
+            lengths.sort(reverse=True)
+        starts = [(i * stretch + stretch // 2) * self.examples for i in range(steps)]
+        return [n for start in starts for n in lengths[start : start + self.examples]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Classification(Bert, Ragged):
+    """Two classes."""
 
     @property
     def config(self) -> dict[str, object]:
@@ -138,21 +161,37 @@ class Classification(Bert):
     def draw_example(self, draw: random.Random, length: int) -> Example:
         return super().draw_example(draw, length) | {"label": draw.randrange(2)}
 
-    def draw_lengths(self, draw: random.Random, steps: int) -> list[int]:
-        # A few steps stand for a sorted data set: each is the middle of a stretch.
-        stretch = 51 if self.grouped else 1
-        lengths = [
-            int(draw.lognormvariate(math.log(self.median_length), 0.5))
-            for _ in range(steps * stretch * self.examples)
-        ]
-        if self.grouped:
-            lengths.sort(reverse=True)
-        starts = [(i * stretch + stretch // 2) * self.examples for i in range(steps)]
-        return [
-            min(max(length, 4), self.length)
-            for start in starts
-            for length in lengths[start : start + self.examples]
-        ]
+
+@dataclass(frozen=True, kw_only=True)
+class Translation(Ragged):
+    """BART. A target's length is its own, or near its source's if they are grouped."""
+
+    vocabulary: int = 32000
+    width: int = 512
+    layers: int = 6
+
+    @property
+    def config(self) -> dict[str, object]:
+        stack = {
+            "layers": self.layers,
+            "attention_heads": self.width // 64,
+            "ffn_dim": 4 * self.width,
+        }
+        return {
+            "architectures": ["BartForConditionalGeneration"],
+            "model_type": "bart",
+            "vocab_size": self.vocabulary,
+            "d_model": self.width,
+            "activation_function": "relu",
+            "dropout": self.dropout,
+            "attention_dropout": self.dropout,
+            "use_cache": False,
+        } | {f"{s}_{k}": v for s in ("encoder", "decoder") for k, v in stack.items()}
+
+    def draw_example(self, draw: random.Random, length: int) -> Example:
+        around = (length, 0.1) if self.grouped else (self.median_length, 0.5)
+        target = super().draw_example(draw, self.draw_length(draw, *around))
+        return super().draw_example(draw, length) | {"labels": target["input_ids"]}
 
 
 GPT2 = Gpt(examples=2, length=512)
@@ -169,6 +208,7 @@ GPT_SMALL = Gpt(
 BERT_128 = Pretraining(examples=12, length=128, predictions=20)
 BERT_LARGE = replace(BERT_128, width=1024, layers=24)
 CLASSIFY = Classification(examples=32, length=128, median_length=24)
+TRANSLATE = Translation(examples=32, length=128, median_length=24)
 WORKLOADS: dict[str, Workload] = {
     "gpt-small": GPT_SMALL,
     "gpt-small-no-dropout": replace(GPT_SMALL, dropout=0.0),
@@ -179,6 +219,8 @@ WORKLOADS: dict[str, Workload] = {
     "bert-512": Pretraining(examples=4, length=512, predictions=80),
     "classify": CLASSIFY,
     "classify-grouped": replace(CLASSIFY, grouped=True),
+    "translate": TRANSLATE,
+    "translate-grouped": replace(TRANSLATE, grouped=True),
 }
 
 

@@ -28,11 +28,11 @@ constexpr double kBF16Tolerance = 2e-2;
 constexpr double kMixedAgainstF32Tolerance = 4e-2;
 constexpr double kF64Tolerance = 1e-10;
 
-bool usesBF16(const Variant &variant) {
+bool usesHalves(const Variant &variant) {
   bool found = false;
   variant.getFunction().walk([&](Operation *op) {
     for (Value operand : op->getOperands())
-      found |= typeOf(operand).getElement().isBF16();
+      found |= isHalf(typeOf(operand).getElement());
   });
   return found;
 }
@@ -79,7 +79,7 @@ double getTolerance(const Case &subject, const Variant &variant) {
   auto own = subject.getSource()->getAttrOfType<FloatAttr>("case.tolerance");
   if (own && !variant.isMixed)
     return own.getValueAsDouble();
-  return usesBF16(variant) ? kBF16Tolerance : kF32Tolerance;
+  return usesHalves(variant) ? kBF16Tolerance : kF32Tolerance;
 }
 
 /// A gradient's function gives the results too. Alone they fuse differently,
@@ -138,7 +138,7 @@ void testFusion(const Case &subject) {
   for (const Trial &trial : subject.getTrials())
     actual.push_back(interpret(fused, trial.inputs, trial.sizes));
   expectClose(subject, variant, actual,
-              usesBF16(variant) ? kBF16Tolerance : kF64Tolerance);
+              usesHalves(variant) ? kBF16Tolerance : kF64Tolerance);
 }
 
 void testMixedPrecision(const Case &subject) {

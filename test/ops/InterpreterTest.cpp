@@ -74,6 +74,10 @@ TEST(Interpreter, Functions) {
   expectUnary("tanh", ln2, 0.6);
   expectUnary("sigmoid", ln2, 2.0 / 3);
   expectUnary("erf", 1, 0.8427007929497149);
+  for (double x : {0.0, 1.5, -2.0, 4.7, -1000.25, 99999.0}) {
+    expectUnary("sin", x, std::sin(x));
+    expectUnary("cos", x, std::cos(x));
+  }
   expectUnary("relu", -1, 0);
   expectUnary("relu", 3, 3);
   expectUnary("silu", ln2, ln2 * 2 / 3);
@@ -125,6 +129,9 @@ TEST(Interpreter, Reductions) {
   expectOp("scatter_add",
            {{"f32[2]", {1, 2}}, {"i32[2]", {1, 1}}, {"f32[2]", {10, 100}}},
            {"f32[2]", {1, 112}});
+  expectOp("scatter",
+           {{"f32[2]", {1, 2}}, {"i32[2]", {1, 1}}, {"f32[2]", {10, 100}}},
+           {"f32[2]", {1, 100}});
 }
 
 TEST(Interpreter, Segments) {

@@ -90,6 +90,9 @@ Memory Sweep::allocateRows(int64_t rows) const {
 void Sweep::copyChunk(Value matrix, Lanes row, Lanes head, Lanes channel,
                       Lanes exists, Memory to) const {
   int64_t chunk = cores.getChunk();
+  // Even a row that is not copied has its index read.
+  if (!kernel.getBody().getOps<GatherOp>().empty())
+    row = select(exists, row, 0);
   Indices indices{{row}, locateChannels(head, channel, chunk)};
   bool isPadded = shape.slices * shape.channels > spec.headSize;
   Memory from = ElementEmitter(kernel, chunk).findInMemory(matrix, indices);

@@ -19,7 +19,8 @@
 // CHECK-LABEL: @decode
 // CHECK-SAME:    -> (!train.tensor<f32[B, 8]> {train.output = "next_logits"})
 // CHECK-NEXT:    train.broadcast
-// CHECK-NEXT:    return
+// CHECK:         train.log
+// CHECK:         return
 func.func @model(
     %keys: !train.tensor<i32[]> {train.input = "row_keys"},
     %w: !train.tensor<f32[8]> {train.parameter = "w", train.init = {uniform = 0.5}})

@@ -150,3 +150,22 @@ func.func @dense(%q: !x {case.range = [-1.0, 1.0]}, %k: !x, %v: !x, %keys: !trai
   %y = train.einsum %kept, %v {spec = "bqhk,bkhd->bqhd"} : (f32[B, S, 2, S], !x) -> !x
   return %y : !x
 }
+
+// -----
+
+!cache = !train.tensor<f32[40, 32]>
+!q = !train.tensor<f32[U, 32]>
+!k = !train.tensor<f32[T, 32]>
+!queries = !train.segments<B, U, L>
+!keys = !train.segments<B, T, S>
+
+// As in generation, the kernel itself picks its keys and values from a table.
+func.func @gathered_keys(%q: !q, %cache: !cache, %rows: !train.tensor<i32[T]> {case.range = [0, 39]},
+                         %queries: !queries {case.lengths = [[1], [1, 0, 4]]},
+                         %keys: !keys {case.lengths = [[1], [70, 3, 9]]}) -> !q
+    attributes {case.forward_only} {
+  %k = train.gather %cache, %rows : (!cache, i32[T]) -> !k
+  %y, %lse = train.attention %q, %k, %k, %queries, %keys {heads = 2}
+      : (!q, !k, !k, !queries, !keys) -> (!q, f32[2, U])
+  return %y : !q
+}

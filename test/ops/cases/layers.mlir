@@ -53,6 +53,13 @@ func.func @cross_entropy(%logits: !x {case.range = [-200.0, -190.0]},
   return %0 : !loss
 }
 
+func.func @smoothed_cross_entropy(%logits: !x, %labels: !i {case.values = [-100, 0, 64, 129]})
+    -> (!loss, !loss) {
+  %0 = train.cross_entropy %logits, %labels {smoothing = 0.1} : (!x, !i) -> !loss
+  %1 = train.cross_entropy %logits, %labels {smoothing = 0.3, spares_label} : (!x, !i) -> !loss
+  return %0, %1 : !loss, !loss
+}
+
 func.func @no_label_is_scored(%logits: !x, %labels: !i {case.values = [-100]}) -> !loss {
   %0 = train.cross_entropy %logits, %labels : (!x, !i) -> !loss
   return %0 : !loss

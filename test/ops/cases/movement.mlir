@@ -110,6 +110,13 @@ func.func @scatter_clamps(%table: !table, %ids: !ids {case.range = [-3, 20]}, %r
   return %0 : !table
 }
 
+// The last update of a row wins.
+func.func @scatter_replaces(%table: !table, %ids: !ids {case.range = [-3, 9]}, %rows: !rows) -> !table
+    attributes {case.forward_only, case.tolerance = 0.0} {
+  %0 = train.scatter %table, %ids, %rows : (!table, !ids, !rows) -> !table
+  return %0 : !table
+}
+
 // The table is still needed afterwards, so it must not be updated in place.
 func.func @scatter_duplicates(%table: !table, %ids: !ids {case.values = [3, 16]}, %rows: !rows) -> !table {
   %0 = train.scatter_add %table, %ids, %rows : (!table, !ids, !rows) -> !table

@@ -150,6 +150,15 @@ func.func @bf16_gradient(%a: !h, %b: !h) -> !h {
   return %1 : !h
 }
 
+func.func @sinusoids(%near: !x {case.range = [-9.0, 9.0]}, %far: !x {case.range = [-5000.0, 5000.0]})
+    -> (!x, !x, !x, !x) {
+  %0 = train.sin %near : !x
+  %1 = train.cos %near : !x
+  %2 = train.sin %far : !x
+  %3 = train.cos %far : !x
+  return %0, %1, %2, %3 : !x, !x, !x, !x
+}
+
 func.func @activations(%a: !x, %b: !x {case.range = [-9.0, 9.0]}, %c: !x {case.range = [-9.0, 9.0]},
                        %d: !x {case.range = [-9.0, 9.0]}) -> (!x, !x, !x, !x) {
   %0 = train.relu %a : !x

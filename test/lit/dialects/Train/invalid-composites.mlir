@@ -134,3 +134,16 @@ func.func @unshifted_logits(%x: !train.tensor<f32[S, 8]>, %labels: !train.tensor
   %0 = train.cross_entropy %x, %labels : (f32[S, 8], i32[S - 1]) -> f32[S]
   return
 }
+
+// -----
+
+func.func @smoothing_above_one(%x: !train.tensor<f32[4, 8]>, %labels: !train.tensor<i32[4]>) {
+  // expected-error @+1 {{smoothing must be from 0 to 1}}
+  %0 = train.cross_entropy %x, %labels {smoothing = 1.5} : (f32[4, 8], i32[4]) -> f32[4]
+  return
+}
+
+// -----
+
+// expected-error @+1 {{train.tokens must be ids for some of}}
+module attributes {train.tokens = {end = -1}} {}

@@ -25,7 +25,7 @@ func.func @implicit_cast(%x: !train.tensor<f32[8]>, %y: !train.tensor<bf16[8]>) 
 // -----
 
 func.func @exp_of_integers(%x: !train.tensor<i32[8]>) {
-  // expected-error @+1 {{must be tensor of f32 or bf16}}
+  // expected-error @+1 {{must be tensor of f32, bf16 or f16}}
   %0 = train.exp %x : i32[8]
   return
 }

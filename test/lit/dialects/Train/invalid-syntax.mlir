@@ -1,6 +1,6 @@
 // RUN: cogway-opt %s --split-input-file --verify-diagnostics
 
-// expected-error @+1 {{elements must be f32, bf16, i32 or i1, not 'f64'}}
+// expected-error @+1 {{elements must be f32, bf16, f16, i32 or i1, not 'f64'}}
 func.func private @unsupported_element(!train.tensor<f64[8]>)
 
 // -----
