@@ -1,5 +1,6 @@
 #include "runtime/Memory/Budget.h"
 
+#include "runtime/ABI/Names.h"
 #include "runtime/CPU/Host.h"
 #include "runtime/Memory/Allowances.h"
 #include "runtime/Memory/Resident.h"
@@ -46,6 +47,15 @@ int fitThreads(const Program &program, int requested) {
   return static_cast<int>(most);
 }
 
+/// Of the examples in the largest batch, both sides together.
+static int64_t getMeanLength(const schema::Recipe &recipe) {
+  int64_t length = recipe.batch_tokens() > 0
+                       ? (recipe.batch_tokens() - 1) / recipe.batch_size() + 1
+                       : recipe.max_length();
+  return recipe.task()->string_view() == abi::task::kTranslate ? 2 * length
+                                                               : length;
+}
+
 void checkRoomToTrain(const Program &program, int threads, int64_t capacity) {
   const schema::MemoryPlan *plan = findHostPlan(program);
   const schema::Recipe &recipe = program.getRecipe();
@@ -56,7 +66,7 @@ void checkRoomToTrain(const Program &program, int threads, int64_t capacity) {
     for (int64_t bytes :
          {held, kStreamingBytes,
           multiplySizes(threads, getWorkerBytes(program)),
-          getBatchBytes(recipe.batch_size(), recipe.max_length(),
+          getBatchBytes(recipe.batch_size(), getMeanLength(recipe),
                         recipe.max_predictions())})
       needed = addSizes(needed, bytes);
   if (needed > capacity)

@@ -4,6 +4,7 @@ pytest.register_assert_rewrite("contest", "harness", "reference")
 
 import harness  # noqa: E402
 import reference  # noqa: E402
+import texts  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -27,6 +28,14 @@ def examples():
 @pytest.fixture(scope="session")
 def data(tmp_path_factory, examples):
     return harness.write_examples(tmp_path_factory.mktemp("data") / "a.jsonl", examples)
+
+
+@pytest.fixture(scope="session")
+def translator(tmp_path_factory):
+    """The binary of a tiny Marian with no tokenizer, and a budget of 100 tokens."""
+    folder = tmp_path_factory.mktemp("translator")
+    model = texts.save_translator(folder / "model", "marian")
+    return texts.compile_trainer(folder, model, task="translate", batch_tokens=100)
 
 
 @pytest.fixture

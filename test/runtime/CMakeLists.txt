@@ -11,6 +11,7 @@ add_executable(cogway-runtime-tests
   MemoryTest.cpp
   ProgramBuilder.cpp
   RecordsTest.cpp
+  SubwordTest.cpp
   TextDataTest.cpp
   TokenizerTest.cpp
   TrainingTest.cpp

@@ -181,6 +181,52 @@ TEST(SamplerTest, ShufflesEachEpochAfresh) {
   EXPECT_NE(takeSteps(reseeded, 1, 4), first);
 }
 
+TEST(SamplerTest, FillsBatchesUpToEachLimit) {
+  std::vector<Lengths> lengths{{6, 1}, {4, 1}, {1, 9}, {1, 2},
+                               {1, 1}, {1, 1}, {1, 1}};
+  auto measure = [&](int64_t, int64_t example) { return lengths[example]; };
+  Sampler all(7, {3, false, std::nullopt, 10}, measure);
+  EXPECT_THAT(all.getExamples(1), ElementsAre(0, 1));
+  EXPECT_THAT(all.getExamples(2), ElementsAre(2));
+  EXPECT_THAT(all.getExamples(3), ElementsAre(3, 4, 5));
+  EXPECT_THAT(all.getExamples(4), ElementsAre(6));
+  EXPECT_EQ(all.countSteps(1.3), 6);
+
+  auto countFull = [&](int64_t examples) {
+    return Sampler(examples, {3, true, std::nullopt, 10}, measure)
+        .countSteps(1);
+  };
+  EXPECT_EQ(countFull(7), 3);
+  EXPECT_EQ(countFull(6), 3);
+  EXPECT_EQ(countFull(2), 1);
+  EXPECT_ERROR(countFull(1), "--drop-last leaves nothing");
+}
+
+TEST(SamplerTest, FindsAnyStepOfEpochsThatDifferInLength) {
+  int64_t measured = 0;
+  auto measure = [&](int64_t, int64_t example) {
+    ++measured;
+    return Lengths{example % 10 + 1};
+  };
+  Sampler::Options options{30, false, 7, 10};
+  Sampler inTurn(30, options, measure);
+  Sampler single(30, {1, false, 7});
+  int64_t steps = inTurn.countSteps(5);
+  EXPECT_EQ(takeSteps(inTurn, 1, steps), takeSteps(single, 1, 150));
+  // Once to count and once to take, and twice if it does not fit a batch.
+  EXPECT_LE(measured, 4 * 150);
+
+  std::set<int64_t> epochLengths;
+  for (int64_t step = steps; step > 0; --step) {
+    Sampler resumed(30, options, measure);
+    EXPECT_EQ(takeSteps(resumed, step, step), takeSteps(inTurn, step, step));
+    Sampler::Epoch epoch = resumed.findEpoch(step);
+    EXPECT_EQ(epoch.firstStep == step, resumed.locate(step).first == 0);
+    epochLengths.insert(epoch.steps);
+  }
+  EXPECT_GT(epochLengths.size(), 1);
+}
+
 TEST(PrefetcherTest, DeliversStepsInOrderAndThenTheError) {
   Prefetcher prefetcher(3, [](int64_t step, Batch &batch) {
     if (step == 200)

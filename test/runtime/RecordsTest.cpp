@@ -49,6 +49,12 @@ TEST_F(RecordsTest, FramesAsTensorFlowDoes) {
               testing::EndsWith("123456789\xe5\xb0\x8a\xc7"));
 }
 
+TEST_F(RecordsTest, RefusesATokenBudget) {
+  Dataset data = open(writeFile("a", PaddedExample(12).getRecord(true)));
+  EXPECT_ERROR(Loader(data, Loader::forEvaluation(1, 99)),
+               "a: TFRecords are streamed, so --batch-tokens");
+}
+
 TEST_F(RecordsTest, DropsPaddingAndKeepsWeights) {
   PaddedExample padded(12);
   padded.weights = {0.5F, 2, 0};
