@@ -95,9 +95,9 @@ std::vector<Input> pairBySuffix(const std::vector<std::string> &paths,
       inputs.push_back({path});
     } else if (std::optional<std::string> stem = findStem(path, from)) {
       inputs.push_back({path, requireSide(*stem, to)});
-    } else if ((stem = findStem(path, to))) {
-      if (!sourceStems.contains(*stem))
-        inputs.push_back({requireSide(*stem, from), path});
+    } else if (std::optional<std::string> other = findStem(path, to)) {
+      if (!sourceStems.contains(*other))
+        inputs.push_back({requireSide(*other, from), path});
     } else if (sourceStems.contains(fs::path(path).replace_extension())) {
       note("{}: left out, as it is in neither {} nor {}", path, from, to);
     } else {
