@@ -72,6 +72,7 @@ add_library(CogwayRuntime STATIC
   Command/Run.cpp
   Command/RunOptions.cpp
   Command/Tokenize.cpp
+  Command/UpdateOptions.cpp
   Data/Batch.cpp
   Data/Corpus.cpp
   Data/Dataset.cpp
@@ -90,6 +91,8 @@ add_library(CogwayRuntime STATIC
   Data/SubwordIntake.cpp
   Data/Table.cpp
   Data/Text.cpp
+  Eager/DumpFile.cpp
+  Eager/Inspector.cpp
   Inference/Evaluate.cpp
   Inference/Generate.cpp
   Inference/Search.cpp
@@ -127,6 +130,7 @@ add_library(CogwayRuntime STATIC
   Tokenizer/WordPattern.cpp
   Tokenizer/WordPiece.cpp
   Training/Events.cpp
+  Training/Hyperparameters.cpp
   Training/Interrupts.cpp
   Training/Metrics.cpp
   Training/OutputFolder.cpp

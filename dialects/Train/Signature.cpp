@@ -133,6 +133,12 @@ static LogicalResult verifyNamed(Operation *op, NamedAttribute attribute,
   return expect(op, attribute, text && !text.empty(), "a string");
 }
 
+static bool isFactor(Attribute attribute) {
+  auto number = dyn_cast<FloatAttr>(attribute);
+  return number && number.getValue().isFinite() &&
+         number.getValueAsDouble() >= 0;
+}
+
 static bool isInitializer(Attribute attribute) {
   auto choice = dyn_cast<DictionaryAttr>(attribute);
   return choice && choice.size() == 1 &&
@@ -166,9 +172,10 @@ LogicalResult TrainDialect::verifyRegionArgAttribute(Operation *op, unsigned,
     return expect(op, attribute, isInitializer(value),
                   "{normal = 0.02}, {uniform = 0.1} or {constant = 1.0}");
   if (attribute.getName() == kDecay)
-    return expect(op, attribute, isa<BoolAttr>(value), "true or false");
+    return expect(op, attribute, isa<BoolAttr>(value) || isFactor(value),
+                  "true or false, or a number such as 0.1");
   if (attribute.getName() == kRateMultiplier)
-    return expect(op, attribute, isa<FloatAttr>(value), "a number such as 0.5");
+    return expect(op, attribute, isFactor(value), "a number such as 0.5");
   if (attribute.getName() == kAliases) {
     auto list = dyn_cast<ArrayAttr>(value);
     return expect(op, attribute,

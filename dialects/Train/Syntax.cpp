@@ -149,7 +149,8 @@ static void printTypes(AsmPrinter &printer, TypeRange types, bool bare) {
 }
 
 /// Upstream would keep a misspelt attribute and drop a mistyped one, and the op
-/// would silently do something else.
+/// would silently do something else. Notes from one pass to another start with
+/// `cogway.`.
 static ParseResult parseAttributes(OpAsmParser &parser, OperationState &state) {
   SMLoc location = parser.getCurrentLocation();
   auto error = [&] {
@@ -159,7 +160,8 @@ static ParseResult parseAttributes(OpAsmParser &parser, OperationState &state) {
     return failure();
   for (NamedAttribute attribute : state.attributes)
     if (!llvm::is_contained(state.name.getAttributeNames(),
-                            attribute.getName()))
+                            attribute.getName()) &&
+        !attribute.getName().strref().starts_with("cogway."))
       return error() << "has no attribute " << attribute.getName();
   return state.name.verifyInherentAttrs(state.attributes, error);
 }

@@ -7,6 +7,7 @@ cogway_add_library(CogwayDriver
   Footprint.cpp
   Limits.cpp
   Nesting.cpp
+  Parameters.cpp
   Plan.cpp
   PlanFigures.cpp
   PlanPicture.cpp

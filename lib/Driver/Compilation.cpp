@@ -50,16 +50,36 @@ std::unique_ptr<schema::ProgramT> Compilation::generateCode(Search &search) {
   return program;
 }
 
+std::map<std::string, std::string> Compilation::listUpdateChoices() const {
+  const UpdateOptions &update = settings.update;
+  auto join = [](ArrayRef<std::string> list) {
+    return list.empty() ? "none" : fmt::format("{}", fmt::join(list, ","));
+  };
+  return {{"nesterov", fmt::to_string(update.nesterov)},
+          {"centered", fmt::to_string(update.centered)},
+          {"decay", update.decay},
+          {"clip", update.clip},
+          {"clip-only", join(options.clipOnly)},
+          {"parameter-decay", join(options.parameterDecays)},
+          {"rate-multiplier", join(options.rateMultipliers)}};
+}
+
 std::string Compilation::describeInputs(Entries entries,
                                         const Search &search) const {
   const Machine &machine = settings.machine;
   StepOptions step = getStepOptions(settings, bounds);
-  return fmt::format(
-      "{}\n{}\n{} {} {} {} {} {}\n{} {} {} {} {}\n{}", source.hash,
+  std::string inputs = fmt::format(
+      "{}\n{}\n{} {} {} {} {} {}\n{}\n{} {} {} {} {}\n{}\n", source.hash,
       fmt::join(entries, ","), fmt::join(step.bounds, ","), step.precision,
-      step.optimizer, step.adamForm, step.adamEpsilon, step.accumulate,
+      step.update.optimizer, step.update.adamForm, step.update.adamEpsilon,
+      step.accumulate,
+      fmt::join(llvm::make_second_range(listUpdateChoices()), "\n"),
       options.target, machine.name, machine.llvmCPU, machine.llvmFeatures,
       machine.cacheBytes, search.describeInputs());
+  // An eager program holds the ops' locations, which the hash leaves out.
+  if (settings.isEager)
+    inputs += print(*source.module, OpPrintingFlags().enableDebugInfo());
+  return inputs;
 }
 
 std::unique_ptr<schema::RecipeT>
@@ -67,7 +87,7 @@ Compilation::makeRecipe(bool withWeights) const {
   auto recipe = std::make_unique<schema::RecipeT>();
   recipe->task = source.limits.task;
   recipe->precision = settings.precision;
-  recipe->optimizer = settings.optimizer;
+  recipe->optimizer = settings.update.optimizer;
   recipe->batch_size = bounds.batchSize;
   recipe->batch_tokens = options.batchTokens ? bounds.batchTokens : 0;
   recipe->is_smoothed = source.isSmoothed;
@@ -86,8 +106,16 @@ Compilation::makeRecipe(bool withWeights) const {
   recipe->example_classes = source.classes;
   recipe->encoder_prefix = source.encoderPrefix;
   recipe->model_hash = source.hash;
-  recipe->adam_form = settings.adamForm;
-  recipe->adam_epsilon = settings.adamEpsilon;
+  recipe->adam_form = settings.update.adamForm;
+  recipe->adam_epsilon = settings.update.adamEpsilon;
+  for (const auto &[name, value] : listUpdateChoices()) {
+    auto choice = std::make_unique<schema::ChoiceT>();
+    choice->name = name;
+    choice->value = value;
+    recipe->update_choices.push_back(std::move(choice));
+  }
+  recipe->is_eager = settings.isEager;
+  recipe->hidden_size = source.hiddenSize;
 
   auto addFile = [&](std::string name, std::string_view contents) {
     auto file = std::make_unique<schema::FileT>();

@@ -8,6 +8,8 @@
 #include "runtime/Schema/Program_generated.h"
 #include "runtime/Support/Stopwatch.h"
 
+#include <map>
+
 namespace cogway::driver {
 
 /// Call only one of `plan` and `compile`, once.
@@ -27,6 +29,8 @@ public:
 
 private:
   std::unique_ptr<schema::ProgramT> generateCode(Search &search);
+  /// As `Recipe.update_choices` holds them.
+  std::map<std::string, std::string> listUpdateChoices() const;
   std::string describeInputs(Entries entries, const Search &search) const;
   std::unique_ptr<schema::RecipeT> makeRecipe(bool withWeights) const;
 

@@ -49,6 +49,7 @@ Fit Search::lower(const Bounds &bounds, int64_t effort, Purpose purpose) {
   };
   runPhase("step", [&](OpPassManager &pm) {
     StepOptions step = getStepOptions(settings, bounds);
+    step.update.clipped = source.clipped;
     step.stepOnly = purpose == Purpose::Trial && isStepLargest &&
                     llvm::is_contained(entries, StringRef(abi::entry::kStep));
     if (!llvm::is_contained(entries, StringRef(abi::entry::kDecode)))
@@ -61,7 +62,7 @@ Fit Search::lower(const Bounds &bounds, int64_t effort, Purpose purpose) {
   runPhase("plan", [&](OpPassManager &pm) {
     buildPlanPipeline(pm, settings.machine,
                       {settings.recompute, effort, &fit.recompute,
-                       purpose != Purpose::Trial});
+                       purpose != Purpose::Trial, settings.isEager});
   });
 
   auto arena = exec::findOnly<exec::ArenaOp>(module);

@@ -52,26 +52,68 @@ static Machine findMachine(const std::string &target) {
   return std::move(*machine);
 }
 
+static UpdateOptions chooseUpdate(const CompileOptions &options) {
+  using namespace abi::decay;
+  UpdateOptions update;
+  update.optimizer =
+      choose("--optimizer", options.optimizer, "", getOptimizerNames());
+  auto isOneOf = [&](llvm::ArrayRef<llvm::StringRef> optimizers) {
+    return llvm::is_contained(optimizers, update.optimizer);
+  };
+  auto allowOnly = [&](std::string_view option, bool isGiven,
+                       llvm::ArrayRef<llvm::StringRef> optimizers) {
+    if (isGiven && !isOneOf(optimizers))
+      fail("{} is for --optimizer {}, but the optimizer is {}", option,
+           llvm::join(optimizers, " or "), update.optimizer);
+  };
+  constexpr std::array<llvm::StringRef, 3> kAdams{"adamw", "adam", "lamb"};
+  allowOnly("--adam-form", !options.adamForm.empty(), kAdams);
+  allowOnly("--adam-epsilon", options.adamEpsilon.has_value(), kAdams);
+  allowOnly("--nesterov", options.nesterov, {"momentum"});
+  allowOnly("--centered", options.centered, {"rmsprop"});
+
+  update.adamForm = choose("--adam-form", options.adamForm, update.adamForm,
+                           {"pytorch", "tensorflow"});
+  update.adamEpsilon = options.adamEpsilon.value_or(update.adamEpsilon);
+  // The update is in f32, and must not divide by zero.
+  bool isInRange = update.adamEpsilon >= 1e-30 && update.adamEpsilon <= 1;
+  if (!isInRange)
+    fail("--adam-epsilon must be from 1e-30 to 1, but is {}",
+         update.adamEpsilon);
+  update.nesterov = options.nesterov;
+  update.centered = options.centered;
+  update.decay = choose("--decay", options.decay,
+                        isOneOf({"adamw", "lamb", "sgd"}) ? kDecoupled : kL2,
+                        {kDecoupled, kL1, kL2});
+  if (update.decay == kDecoupled && update.optimizer == "ftrl")
+    fail("--decay decoupled does not suit --optimizer ftrl, which computes "
+         "each weight afresh. Use --ftrl-l2, or --decay l2");
+  update.clip = choose(
+      "--clip", options.clip, "",
+      std::vector<std::string>(abi::clip::kAll.begin(), abi::clip::kAll.end()));
+  return update;
+}
+
 Settings::Settings(const CompileOptions &options)
     : machine(findMachine(options.target)),
       precision(choose("--precision", options.precision,
                        machine.hasFastBF16 ? "bf16" : "f32",
                        {"f32", "bf16", "fp16"})),
-      optimizer(
-          choose("--optimizer", options.optimizer, "", getOptimizerNames())),
-      adamForm(choose("--adam-form", options.adamForm, "",
-                      {"pytorch", "tensorflow"})),
-      adamEpsilon(options.adamEpsilon), recompute(options.recompute) {
+      update(chooseUpdate(options)),
+      isEager(choose("--mode", options.mode, "", {"graph", "eager"}) ==
+              "eager"),
+      recompute(options.recompute) {
   using namespace abi::task;
   if (!options.task.empty())
     choose("--task", options.task, "",
            {kCausalLM, kMaskedLM, kBertPretrain, kClassify, kTranslate});
   if (llvm::Error error = RecomputePolicy::parse(recompute).takeError())
     fail("--recompute: {}", llvm::toString(std::move(error)));
-  // The update is in f32, and must not divide by zero.
-  bool isInRange = adamEpsilon >= 1e-30 && adamEpsilon <= 1;
-  if (!isInRange)
-    fail("--adam-epsilon must be from 1e-30 to 1, but is {}", adamEpsilon);
+  if (isEager && recompute != "auto" && recompute != "none")
+    fail("--recompute {} is for --mode graph. Eager mode rebuilds nothing",
+         recompute);
+  if (isEager)
+    recompute = "none";
 }
 
 static constexpr int64_t kDefaultBatchSize = 8;
@@ -147,9 +189,8 @@ StepOptions getStepOptions(const Settings &settings, const Bounds &bounds) {
   for (const train::Symbol &symbol : bounds.getSymbols())
     options.bounds.push_back(train::Dim(symbol).str());
   options.precision = settings.precision;
-  options.optimizer = settings.optimizer;
-  options.adamForm = settings.adamForm;
-  options.adamEpsilon = settings.adamEpsilon;
+  options.update = settings.update;
+  options.isEager = settings.isEager;
   options.cacheTokens = bounds.cacheTokens;
   options.hypotheses = bounds.hypotheses;
   options.accumulate = bounds.accumulates();

@@ -16,8 +16,10 @@ struct Settings {
   explicit Settings(const CompileOptions &options);
 
   Machine machine;
-  std::string precision, optimizer, adamForm;
-  double adamEpsilon;
+  std::string precision;
+  /// Without `clipped`, which depends on the model.
+  UpdateOptions update;
+  bool isEager;
   std::string recompute;
 };
 

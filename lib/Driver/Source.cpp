@@ -7,6 +7,7 @@
 #include "lib/Driver/Contract.h"
 #include "lib/Driver/Folder.h"
 #include "lib/Driver/Nesting.h"
+#include "lib/Driver/Parameters.h"
 #include "runtime/ABI/Names.h"
 #include "runtime/Support/Error.h"
 #include "runtime/Support/Files.h"
@@ -116,6 +117,14 @@ static std::string findEncoderPrefix(func::FuncOp model) {
   return isUsed ? prefix : "";
 }
 
+static int64_t findHiddenSize(func::FuncOp model) {
+  for (auto op : model.getOps<train::GatherOp>())
+    if (isa<BlockArgument>(op.getTable()) &&
+        op.getTable().getType().getRank() == 2)
+      return op.getTable().getType().getShape().back().getBound();
+  return 0;
+}
+
 /// Applies `--label-smoothing`, and returns whether the model then has any.
 static bool smoothLabels(func::FuncOp model, std::optional<double> share) {
   bool isInRange = !share || (*share >= 0 && *share < 1);
@@ -164,6 +173,9 @@ Source loadSource(Workspace &workspace, const CompileOptions &options) {
   source.limits = limits.value_or(Limits());
   checkTask(options, source.limits);
   source.isSmoothed = smoothLabels(model, options.labelSmoothing);
+  setParameterOptions(model, options);
+  source.clipped = findClipped(model, options);
+  source.hiddenSize = findHiddenSize(model);
   source.special = models::getSpecialTokens(module);
   checkSpecialTokens(source, options.model);
 

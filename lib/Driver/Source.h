@@ -25,6 +25,10 @@ struct Source {
   runtime::SpecialTokens special;
   /// Whether any cross-entropy has label smoothing.
   bool isSmoothed = false;
+  /// The parameters that `--clip-only` names.
+  std::vector<std::string> clipped;
+  /// The width of the first table that the model gathers from, or 0.
+  int64_t hiddenSize = 0;
 };
 
 Source loadSource(Workspace &workspace, const CompileOptions &options);

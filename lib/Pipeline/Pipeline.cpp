@@ -3,6 +3,7 @@
 #include "cogway/CodeGen/Passes.h"
 #include "cogway/Transforms/Passes.h"
 #include "dialects/Exec/Ops.h"
+#include "runtime/ABI/Names.h"
 
 #include "mlir/Dialect/Func/Extensions/InlinerExtension.h"
 #include "mlir/Transforms/Passes.h"
@@ -28,6 +29,28 @@ void buildImportPipeline(OpPassManager &pm) {
   functions.addPass(createCSEPass());
 }
 
+/// From the gradients of a whole batch to the new weights.
+static void buildUpdatePipeline(OpPassManager &functions,
+                                const StepOptions &options) {
+  const UpdateOptions &update = options.update;
+  auto separate = [&](SeparateResultsOptions stage) {
+    if (options.isEager)
+      functions.addPass(createSeparateResults(std::move(stage)));
+  };
+  separate({"gradient", "the gradient"});
+  functions.addPass(createClip({update.clip, llvm::to_vector(update.clipped)}));
+  separate({"clipped", "the clipping"});
+  // After clipping, so that the decay is neither clipped nor part of the norm.
+  if (update.decay != abi::decay::kDecoupled) {
+    functions.addPass(createRegularize({update.decay}));
+    separate({"regularized", "the regularisation"});
+  }
+  functions.addPass(
+      createOptimize({update.optimizer, update.adamForm, update.adamEpsilon,
+                      update.nesterov, update.centered}));
+  separate({"updated", "the update", /*updates=*/true});
+}
+
 void buildStepPipeline(OpPassManager &pm, const StepOptions &options) {
   pm.addPass(createBindDimensions({llvm::to_vector(options.bounds)}));
   pm.addPass(createCreateEntries({options.stepOnly}));
@@ -35,18 +58,23 @@ void buildStepPipeline(OpPassManager &pm, const StepOptions &options) {
   if (options.cacheTokens > 0)
     pm.addPass(createCacheAttention(
         {options.cacheTokens, options.hypotheses, options.precision}));
-  pm.addNestedPass<func::FuncOp>(createPruneRows());
+  // Someone who is debugging expects each op to have the shape that they wrote.
+  if (!options.isEager)
+    pm.addNestedPass<func::FuncOp>(createPruneRows());
   // Before autodiff, so that the backward pass follows from the same casts.
   if (options.precision != "f32")
     pm.addNestedPass<func::FuncOp>(createMixedPrecision({options.precision}));
+  // After the casts are in, since an overflow starts at one.
+  if (options.isEager)
+    pm.addNestedPass<func::FuncOp>(createSeparateOps());
 
   pm.addPass(createAutodiff());
   if (options.accumulate)
     pm.addPass(createAccumulate());
-  OpPassManager &functions = pm.nest<func::FuncOp>();
-  functions.addPass(createClip());
-  functions.addPass(createOptimize(
-      {options.optimizer, options.adamForm, options.adamEpsilon}));
+  // After accumulation, so that a step unscales once.
+  if (options.precision == "fp16")
+    pm.addPass(createLossScale());
+  buildUpdatePipeline(pm.nest<func::FuncOp>(), options);
 }
 
 /// An H100 does 300 flops of `bf16` matrix work while it moves a byte, and 30
@@ -62,23 +90,29 @@ void buildPlanPipeline(OpPassManager &pm, const Machine &machine,
                        const PlanOptions &options) {
   // No CSE here: it would store what the backward pass means to rebuild.
   OpPassManager &functions = pm.nest<func::FuncOp>();
-  functions.addPass(createMarkActivations());
+  if (!options.isEager)
+    functions.addPass(createMarkActivations());
   functions.addPass(createDecompose());
   functions.addPass(createCanonicalizerPass());
   // Before chunking, so that what a loop sums up is padded too.
   if (machine.gpu)
     functions.addPass(createPadProducts());
   // Before reductions are split, while a sum over rows is still one op.
-  functions.addPass(
-      createChunkRows({machine.chunkBytes, machine.chunkMultiple}));
+  if (!options.isEager)
+    functions.addPass(
+        createChunkRows({machine.chunkBytes, machine.chunkMultiple}));
   functions.addPass(
       createSplitReductions({machine.mostParts, machine.rowsPerPart}));
   if (machine.gpu)
     functions.addPass(createIsolateProducts());
   // After every pass whose choices change a bit of the result.
-  functions.addPass(
-      createRecompute(getRecomputeOptions(machine, options), options.report));
+  if (!options.isEager)
+    functions.addPass(
+        createRecompute(getRecomputeOptions(machine, options), options.report));
   functions.addPass(createFuse());
+  // While the barriers that carry the probes are still there.
+  if (options.isEager)
+    functions.addPass(createAttachProbes());
   functions.addPass(createSchedule());
   pm.addPass(createBufferize());
   pm.addPass(createPlanMemory());
@@ -96,6 +130,9 @@ struct StepFlags : PassPipelineOptions<StepFlags> {
   ListOption<std::string> bounds{*this, "bounds",
                                  llvm::cl::desc("Such as B:16,S:128,T:2048")};
   Option<bool> bf16{*this, "bf16", llvm::cl::desc("Use mixed precision")};
+  Option<bool> fp16{*this, "fp16",
+                    llvm::cl::desc("The same in f16, with a loss scale")};
+  Option<bool> eager{*this, "eager", llvm::cl::desc("Run each op alone")};
   Option<std::string> optimizer{*this, "optimizer",
                                 llvm::cl::desc("As for train-optimize"),
                                 llvm::cl::init("adamw")};
@@ -115,6 +152,7 @@ struct PlanFlags : TargetFlags {
                                 llvm::cl::init("auto")};
   Option<int64_t> effort{*this, "effort",
                          llvm::cl::desc("As for train-recompute")};
+  Option<bool> eager{*this, "eager", llvm::cl::desc("As for cogway-step")};
 };
 } // namespace
 
@@ -130,10 +168,13 @@ void registerPasses() {
   PassPipelineRegistration<StepFlags>(
       "cogway-step", "From @model to the entry points",
       [](OpPassManager &pm, const StepFlags &flags) {
-        buildStepPipeline(pm, {{flags.bounds.begin(), flags.bounds.end()},
-                               flags.bf16 ? "bf16" : "f32",
-                               flags.optimizer,
-                               flags.accumulate});
+        StepOptions options;
+        options.bounds.assign(flags.bounds.begin(), flags.bounds.end());
+        options.precision = flags.fp16 ? "fp16" : flags.bf16 ? "bf16" : "f32";
+        options.update.optimizer = flags.optimizer;
+        options.accumulate = flags.accumulate;
+        options.isEager = flags.eager;
+        buildStepPipeline(pm, options);
       });
   registerPassPipeline(
       "cogway-plan", "From train functions to planned exec entry points",
@@ -145,7 +186,10 @@ void registerPasses() {
         llvm::Expected<Machine> machine = Machine::lookUp(flags.target);
         if (!machine)
           return fail(llvm::toString(machine.takeError()));
-        buildPlanPipeline(pm, *machine, {flags.recompute, flags.effort});
+        buildPlanPipeline(pm, *machine,
+                          {.recompute = flags.recompute,
+                           .effort = flags.effort,
+                           .isEager = flags.eager});
         return success();
       },
       [](function_ref<void(const detail::PassOptions &)> show) {

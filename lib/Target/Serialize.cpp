@@ -1,5 +1,6 @@
 #include "cogway/Target/Serialize.h"
 
+#include "cogway/Transforms/Probe.h"
 #include "lib/Target/ObjectCode.h"
 
 #include "mlir/IR/Threading.h"
@@ -166,15 +167,37 @@ private:
     return extent;
   }
 
-  template <typename Op>
-  void translatePort(Op op, schema::PortT &port) const {
-    train::TensorType type = train::getStorageType(op.getType());
-    port.name = op.getPortName();
+  void translate(StringRef name, Type contents, Value buffer,
+                 schema::PortT &port) const {
+    train::TensorType type = train::getStorageType(contents);
+    port.name = name;
     port.element = cogway::translate(type.getElement());
     for (const train::Dim &dim : type.getShape())
       port.shape.push_back(translate(dim));
-    port.offset = exec::getSlice(op.getSlice()).getOffset();
+    port.offset = exec::getSlice(buffer).getOffset();
     port.bytes = type.getBytes();
+  }
+
+  template <typename Op>
+  void translatePort(Op op, schema::PortT &port) const {
+    translate(op.getPortName(), op.getType(), op.getSlice(), port);
+  }
+
+  void translateProbes(exec::DispatchOp op, schema::DispatchT &dispatch) const {
+    auto list = op->getAttrOfType<ArrayAttr>(kProbes);
+    if (!list)
+      return;
+    for (auto item : list.getAsRange<ArrayAttr>()) {
+      Probe source = Probe::read(item[2]);
+      schema::ProbeT &probe = append(dispatch.probes);
+      probe.tensor = std::make_unique<schema::PortT>();
+      translate(source.name, cast<TypeAttr>(item[1]).getValue(),
+                op.getOuts()[cast<IntegerAttr>(item[0]).getInt()],
+                *probe.tensor);
+      probe.source = source.source;
+      probe.is_gradient = source.isGradient;
+      probe.may_be_infinite = source.mayBeInfinite;
+    }
   }
 
   void
@@ -191,6 +214,7 @@ private:
           dispatch.bindings.emplace_back(slice.getOffset(), slice.getBytes(),
                                          chunk ? chunk.getStride() : 0);
         }
+        translateProbes(source, dispatch);
         append(commands).action.Set(std::move(dispatch));
       } else if (auto loop = dyn_cast<exec::RepeatOp>(op)) {
         schema::RepeatT repeat;

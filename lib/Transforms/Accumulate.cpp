@@ -1,6 +1,6 @@
 // Splits a step, so that a batch can take several micro-batches.
 
-#include "lib/Transforms/Support.h"
+#include "lib/Transforms/Gradients.h"
 
 using namespace mlir;
 using namespace cogway::train;
@@ -16,11 +16,8 @@ static LogicalResult splitStep(ModuleOp module) {
     return failure();
   Signature accumulate(step);
   FailureOr<std::vector<Port>> gradients = takeGradients(accumulate);
-  if (failed(gradients))
+  if (failed(gradients) || failed(checkStage(accumulate, Stage::Accumulate)))
     return failure();
-  if (accumulate.findResult(kOutput, abi::output::kGradNorm))
-    return emitError(step.getLoc(),
-                     "train-accumulate must run before train-clip");
   step.setName(abi::entry::kAccumulate);
 
   Signature update(module, abi::entry::kUpdate, step.getLoc());

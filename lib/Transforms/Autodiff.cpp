@@ -1,6 +1,9 @@
 // Reverse-mode differentiation.
 
-#include "lib/Transforms/Support.h"
+#include "lib/Transforms/Eager.h"
+#include "lib/Transforms/Gradients.h"
+
+#include "llvm/ADT/MapVector.h"
 
 using namespace mlir;
 using namespace cogway::train;
@@ -72,6 +75,47 @@ private:
       return success();
 
     b.setLoc(op->getLoc());
+    if (auto barrier = dyn_cast<BarrierOp>(op)) {
+      add(barrier.getInput(), probeTotal(barrier, dy.front()));
+      return success();
+    }
+    std::optional<Probe> probe = findResultProbe(op);
+    return probe ? applyRuleApart(op, dy, *probe) : applyRule(op, dy);
+  }
+
+  /// In eager mode, names the whole gradient of a value that has a name.
+  static Tensor probeTotal(BarrierOp barrier, Tensor total) {
+    Attribute attribute = barrier->getAttr(kProbe);
+    if (!attribute)
+      return total;
+    Probe probe = Probe::read(attribute);
+    return addProbe(total,
+                    {.name = "gradient/" + probe.name,
+                     .source = "the sum of the gradients for " + probe.source,
+                     .isGradient = true});
+  }
+
+  /// In eager mode, what `op` sends to each operand is seen before it joins the
+  /// operand's other gradients, so that a fault is traced to `op`.
+  LogicalResult applyRuleApart(Operation *op, ArrayRef<Tensor> dy,
+                               const Probe &probe) {
+    llvm::SmallMapVector<Value, Tensor, 4> earlier;
+    for (Value operand : op->getOperands())
+      earlier.try_emplace(operand, std::exchange(gradients[operand], {}));
+    Block::iterator previous = std::prev(b.getInsertionPoint());
+    if (failed(applyRule(op, dy)))
+      return failure();
+    separateFromForward(op, {std::next(previous), b.getInsertionPoint()});
+    for (auto [operand, sum] : earlier)
+      if (Tensor part = std::exchange(gradients[operand], sum))
+        add(operand,
+            addProbe(part, {.name = "",
+                            .source = "the gradient of " + probe.source,
+                            .isGradient = true}));
+    return success();
+  }
+
+  LogicalResult applyRule(Operation *op, ArrayRef<Tensor> dy) {
     if (auto rule = dyn_cast<DifferentiableOp>(op)) {
       for (auto [operand, gradient] :
            llvm::zip(op->getOperands(), rule.buildGradient(b, dy)))
@@ -106,6 +150,8 @@ static LogicalResult addGradients(Signature &signature) {
   for (const Port &parameter : parameters)
     differentiator.markActive(parameter.tensor.get());
   Tensor one = loss.like(1);
+  one.get().getDefiningOp()->setAttr(kSeed,
+                                     signature.getBuilder().getUnitAttr());
   if (failed(differentiator.run(function.front().begin(), loss, one)))
     return failure();
 

@@ -148,7 +148,9 @@ private:
     }
     for (auto [result, buffer] : llvm::zip_equal(op.getResults(), outs))
       buffers[result] = buffer;
-    exec::LaunchOp::create(b, ins, outs).getRegion().takeBody(op.getRegion());
+    auto launch = exec::LaunchOp::create(b, ins, outs);
+    launch->setDiscardableAttrs(op->getDiscardableAttrDictionary());
+    launch.getRegion().takeBody(op.getRegion());
   }
 
   void write(ChunkedOp op) {

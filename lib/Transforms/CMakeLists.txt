@@ -8,12 +8,16 @@ cogway_add_library(CogwayTransforms
   Bufferize.cpp
   CacheAttention.cpp
   ChunkRows.cpp
+  Clip.cpp
   CreateEntries.cpp
   Decompose.cpp
+  Eager.cpp
   Epilogue.cpp
   ForwardPass.cpp
   Fuse.cpp
+  Gradients.cpp
   IsolateProducts.cpp
+  LossScale.cpp
   MarkActivations.cpp
   MixedPrecision.cpp
   Optimize.cpp
@@ -23,6 +27,7 @@ cogway_add_library(CogwayTransforms
   PruneRows.cpp
   Recompute.cpp
   RecomputePolicy.cpp
+  Regularize.cpp
   Schedule.cpp
   Support.cpp
   LINK CogwayAnalysis CogwayExecDialect)

@@ -1,137 +1,227 @@
-// Clipping and the optimizers, as formulas that fuse into one pass per weight.
+// The optimizers, as formulas that fuse into one pass per weight.
 
-#include "lib/Transforms/Support.h"
+#include "lib/Transforms/Gradients.h"
 
 #include <limits>
+#include <map>
 
 using namespace mlir;
 using namespace cogway::train;
 
 namespace cogway {
-#define GEN_PASS_DEF_CLIP
 #define GEN_PASS_DEF_OPTIMIZE
 #include "Transforms/Passes.h.inc"
 
-static void clip(Signature &signature, ArrayRef<Port> gradients) {
-  Tensor squares;
-  for (const Port &gradient : gradients) {
-    Tensor part = sumAll(gradient.tensor * gradient.tensor);
-    squares = squares ? squares + part : part;
-  }
-  Tensor norm = sqrt(squares);
-  Tensor limit = signature.scalarInput(abi::input::kClipNorm);
-  Tensor scale = select(limit > 0, limit / max(norm, limit), 1);
-  signature.addResult(kOutput, abi::output::kGradNorm, norm);
-  for (const Port &gradient : gradients)
-    signature.addResult(kGradient, gradient.name, gradient.tensor * scale);
-}
-
 namespace {
+/// The shares of a moving average's old value and of the new one.
+struct Mixture {
+  Tensor old, fresh;
+};
+
 /// What an optimizer's formula works with.
 class Step {
 public:
   Step(Signature &signature, const OptimizeOptions &options)
-      : options(options),
-        rate(signature.scalarInput(abi::input::kLearningRate)),
-        weightDecay(signature.scalarInput(abi::input::kWeightDecay)),
-        kept(1 - rate * weightDecay), signature(signature) {
+      : options(options), signature(signature),
+        // After train-regularize, the gradients hold the decay already.
+        isDecoupled(!findInput(signature, abi::input::kWeightDecay)),
+        learningRate(input(abi::input::kLearningRate)),
+        weightDecay(input(abi::input::kWeightDecay)) {
     if (Tensor norm = signature.findResult(kOutput, abi::output::kGradNorm))
       isFinite = norm <= std::numeric_limits<float>::max();
   }
 
-  /// Gives the state `name` its next value, unless the step is skipped.
-  void update(StringRef name, Tensor old, Tensor next) {
-    signature.addResult(kUpdates, name,
-                        isFinite ? select(isFinite, next, old) : next);
+  Tensor input(StringRef name) { return signature.scalarInput(name); }
+
+  /// The input is the fresh share, since `f32` would round 1 - 0.999 coarsely.
+  Mixture mixture(StringRef name) {
+    Tensor fresh = input(name);
+    return {1 - fresh, fresh};
   }
 
-  /// The moving average of `x`, kept as the state `name`.
-  Tensor average(const Twine &name, Tensor x, double decay) {
-    Tensor old = signature.argument(kOptimizerState, name.str(), x.getType());
-    Tensor next = old * decay + x * (1 - decay);
-    update(name.str(), old, next);
+  Tensor rate(const Weight &x) { return getFactors(x).rate; }
+  /// The strength of the weight's decoupled decay, or null if it has none.
+  Tensor decay(const Weight &x) {
+    return isDecoupled && x.decays() ? getFactors(x).decay : Tensor();
+  }
+  /// The weight after that decay.
+  Tensor decayed(const Weight &x) {
+    return decay(x) ? x.w * getFactors(x).kept : x.w;
+  }
+
+  /// The state `name`, which starts as zeros in the shape of `like`.
+  Tensor state(const Twine &name, Tensor like) {
+    return signature.argument(kOptimizerState, name.str(), like.getType());
+  }
+
+  /// Gives the state `name` its next value, unless the step is skipped.
+  Tensor update(const Twine &name, Tensor old, Tensor next) {
+    signature.addResult(kUpdates, name.str(),
+                        isFinite ? select(isFinite, next, old) : next);
     return next;
   }
 
+  /// The moving average of `x`, kept as the state `name`.
+  Tensor average(const Twine &name, Tensor x, Mixture shares) {
+    Tensor old = state(name, x);
+    return update(name, old, old * shares.old + x * shares.fresh);
+  }
+
+  /// The sum of all `push`es so far, each fading by the input `momentum`.
+  Tensor velocity(const Weight &x, Tensor push) {
+    Tensor old = state("velocity/" + x.name, push);
+    return update("velocity/" + x.name, old,
+                  old * input(abi::input::kMomentum) + push);
+  }
+
   const OptimizeOptions &options;
-  Tensor rate, weightDecay;
-  /// The share of a weight that decay leaves.
-  Tensor kept;
 
 private:
-  Signature &signature;
-  Tensor isFinite;
-};
+  /// Scalars that weights with equal settings share.
+  struct Factors {
+    Tensor rate, decay, kept;
+  };
 
-struct Weight {
-  StringRef name;
-  Tensor w, g;
-  bool decays;
+  const Factors &getFactors(const Weight &x) {
+    double multiplier = x.getRateMultiplier();
+    std::optional<double> own = x.getOwnDecay();
+    Factors &found = factors[{multiplier, own}];
+    if (!found.rate) {
+      found.rate = multiplier == 1 ? learningRate : learningRate * multiplier;
+      found.decay = own ? weightDecay.like(*own) : weightDecay;
+      found.kept = 1 - found.rate * found.decay;
+    }
+    return found;
+  }
+
+  Signature &signature;
+  bool isDecoupled;
+  Tensor learningRate, weightDecay, isFinite;
+  std::map<std::pair<double, std::optional<double>>, Factors> factors;
 };
 
 /// Gives a weight's next value.
 using Rule = std::function<Tensor(const Weight &)>;
 } // namespace
 
-/// Decoupled weight decay.
-static Tensor decay(const Step &step, const Weight &x) {
-  return x.decays ? x.w * step.kept : x.w;
-}
-
-/// Adam's corrected first moment over the root of its second.
-static Rule adamDirection(Step &step) {
-  constexpr double kBeta1 = 0.9, kBeta2 = 0.999;
-  // The average of ones is 1 - beta^t, without the cancellation.
-  Tensor one = step.rate.like(1);
-  Tensor first = step.average("correction1", one, kBeta1);
-  Tensor root = sqrt(step.average("correction2", one, kBeta2));
-  Tensor scale = root / first;
-  Tensor epsilon = (step.options.adamForm == "pytorch" ? root : one) *
-                   step.options.adamEpsilon;
-  return [=, &step](const Weight &x) {
-    Tensor m = step.average("moment1/" + x.name, x.g, kBeta1);
-    Tensor v = step.average("moment2/" + x.name, x.g * x.g, kBeta2);
-    return m * scale / (sqrt(v) + epsilon);
+/// Moves each weight against `direction`, at its learning rate.
+static Rule descend(Step &step, const Rule &direction) {
+  return [&step, direction](const Weight &x) {
+    Tensor start = step.decayed(x);
+    return start - direction(x) * step.rate(x);
   };
 }
 
 static Rule sgd(Step &step) {
-  return [&step](const Weight &x) { return decay(step, x) - x.g * step.rate; };
+  return descend(step, [](const Weight &x) { return x.g; });
 }
 
-static Rule adamw(Step &step) {
-  return [&step, direction = adamDirection(step)](const Weight &x) {
-    return decay(step, x) - direction(x) * step.rate;
+static Rule momentum(Step &step) {
+  return descend(step, [&step](const Weight &x) {
+    Tensor u = step.velocity(x, x.g);
+    return step.options.nesterov ? x.g + u * step.input(abi::input::kMomentum)
+                                 : u;
+  });
+}
+
+/// Adam's corrected first moment over the root of its second.
+static Rule adamDirection(Step &step) {
+  Mixture beta1 = step.mixture(abi::input::kOneMinusBeta1);
+  Mixture beta2 = step.mixture(abi::input::kOneMinusBeta2);
+  // The average of ones is 1 - beta^t, without the cancellation.
+  Tensor one = beta1.old.like(1);
+  Tensor first = step.average("correction1", one, beta1);
+  Tensor root = sqrt(step.average("correction2", one, beta2));
+  Tensor scale = root / first;
+  Tensor epsilon = (step.options.adamForm == "pytorch" ? root : one) *
+                   step.options.adamEpsilon;
+  return [=, &step](const Weight &x) {
+    Tensor m = step.average("moment1/" + x.name, x.g, beta1);
+    Tensor v = step.average("moment2/" + x.name, x.g * x.g, beta2);
+    return m * scale / (sqrt(v) + epsilon);
   };
 }
+
+static Rule adam(Step &step) { return descend(step, adamDirection(step)); }
 
 /// Weights that do not decay skip the trust ratio too.
 static Rule lamb(Step &step) {
   return [&step, direction = adamDirection(step)](const Weight &x) {
     Tensor u = direction(x);
-    if (!x.decays)
-      return x.w - u * step.rate;
-    u = u + x.w * step.weightDecay;
+    if (!x.decays())
+      return x.w - u * step.rate(x);
+    if (Tensor decay = step.decay(x))
+      u = u + x.w * decay;
     Tensor wNorm = sqrt(sumAll(x.w * x.w)), uNorm = sqrt(sumAll(u * u));
     Tensor trust = select(min(wNorm, uNorm) > 0, wNorm / uNorm, 1);
-    return x.w - u * (trust * step.rate);
+    return x.w - u * (trust * step.rate(x));
   };
 }
 
-static constexpr std::array<std::pair<StringRef, Rule (*)(Step &)>, 3>
-    kOptimizers{{{"adamw", adamw}, {"lamb", lamb}, {"sgd", sgd}}};
+static Rule decayedAdagrad(Step &step) {
+  Mixture rho = step.mixture(abi::input::kOneMinusRho);
+  return descend(step, [=, &step](const Weight &x) {
+    Tensor a = step.average("mean_square/" + x.name, x.g * x.g, rho);
+    return x.g / (sqrt(a) + step.input(abi::input::kEpsilon));
+  });
+}
+
+/// Unlike in PyTorch, epsilon is under the root, and the rate is inside the
+/// velocity.
+static Rule rmsprop(Step &step) {
+  Mixture rho = step.mixture(abi::input::kOneMinusRho);
+  return [=, &step](const Weight &x) {
+    Tensor a = step.average("mean_square/" + x.name, x.g * x.g, rho);
+    if (step.options.centered) {
+      Tensor mean = step.average("mean/" + x.name, x.g, rho);
+      // Rounding can make a variance negative.
+      a = max(a - mean * mean, 0);
+    }
+    Tensor root = sqrt(a + step.input(abi::input::kEpsilon));
+    Tensor u = step.velocity(x, x.g * step.rate(x) / root);
+    return step.decayed(x) - u;
+  };
+}
+
+/// The formula divides by the rate, so a rate of 0 changes nothing.
+static Rule ftrl(Step &step) {
+  Tensor l1 = step.input(abi::input::kFtrlL1) + 1e-10;
+  Tensor twiceL2 = (step.input(abi::input::kFtrlL2) + 1e-10) * 2;
+  Tensor exponent = -step.input(abi::input::kFtrlPower);
+  Tensor ofZero = equal(exponent, 0).f32();
+  auto power = [=](Tensor a) {
+    return select(a > 0, exp(log(a) * exponent), ofZero);
+  };
+  return [=, &step](const Weight &x) {
+    Tensor rate = step.rate(x), moves = rate > 0;
+    Tensor a = step.state("sum_of_squares/" + x.name, x.w);
+    Tensor z = step.state("linear/" + x.name, x.w);
+    Tensor nextA = a + x.g * x.g, root = power(nextA);
+    Tensor nextZ = z + x.g - x.w * (root - power(a)) / rate;
+    step.update("sum_of_squares/" + x.name, a, select(moves, nextA, a));
+    step.update("linear/" + x.name, z, select(moves, nextZ, z));
+    Tensor w = (sign(nextZ) * l1 - nextZ) / (root / rate + twiceL2);
+    return select(moves, select(max(nextZ, -nextZ) > l1, w, 0), x.w);
+  };
+}
+
+/// `adam` and `adamw` differ only in the driver's default for their decay.
+static constexpr std::array<std::pair<StringRef, Rule (*)(Step &)>, 8>
+    kOptimizers{{{"adamw", adam},
+                 {"adam", adam},
+                 {"sgd", sgd},
+                 {"momentum", momentum},
+                 {"rmsprop", rmsprop},
+                 {"decayed-adagrad", decayedAdagrad},
+                 {"ftrl", ftrl},
+                 {"lamb", lamb}}};
 
 std::vector<std::string> getOptimizerNames() {
   auto names = llvm::make_first_range(kOptimizers);
   return {names.begin(), names.end()};
 }
 
-static bool decays(const Port &parameter) {
-  auto choice = parameter.attributes.getAs<BoolAttr>(kDecay);
-  return choice ? choice.getValue() : parameter.tensor.getRank() > 1;
-}
-
-static LogicalResult optimize(Signature &signature, ArrayRef<Port> gradients,
+static LogicalResult optimize(Signature &signature, ArrayRef<Weight> weights,
                               const OptimizeOptions &options) {
   StringRef optimizer = options.optimizer;
   Location location = signature.getFunction().getLoc();
@@ -142,55 +232,21 @@ static LogicalResult optimize(Signature &signature, ArrayRef<Port> gradients,
   if (options.adamForm != "pytorch" && options.adamForm != "tensorflow")
     return emitError(location)
            << "unknown Adam form '" << options.adamForm << "'";
-  llvm::StringMap<Port> parameters;
-  for (const Port &parameter : signature.getArguments(kParameter))
-    parameters.try_emplace(parameter.name, parameter);
 
   Step step(signature, options);
   Rule rule = found->second(step);
-  for (const Port &gradient : gradients) {
-    auto parameter = parameters.find(gradient.name);
-    if (parameter == parameters.end())
-      return emitError(location)
-             << "gradient '" << gradient.name << "' names no parameter";
-    Tensor w = parameter->second.tensor;
-    step.update(
-        gradient.name, w,
-        rule({gradient.name, w, gradient.tensor, decays(parameter->second)}));
-  }
+  for (const Weight &x : weights)
+    step.update(x.name, x.w, rule(x));
   return success();
 }
 
-/// Calls `rewrite` with the gradients that it takes from `function`, if any.
-static LogicalResult rewriteGradients(
-    func::FuncOp function,
-    function_ref<LogicalResult(Signature &, ArrayRef<Port>)> rewrite) {
-  if (function.isExternal())
-    return success();
-  Signature signature(function);
-  FailureOr<std::vector<Port>> gradients = takeGradients(signature);
-  if (failed(gradients) || gradients->empty())
-    return gradients;
-  return rewrite(signature, *gradients);
-}
-
 namespace {
-struct ClipPass : impl::ClipBase<ClipPass> {
-  void runOnOperation() override {
-    auto rewrite = [](Signature &signature, ArrayRef<Port> gradients) {
-      clip(signature, gradients);
-      return success();
-    };
-    if (failed(rewriteGradients(getOperation(), rewrite)))
-      signalPassFailure();
-  }
-};
-
 struct OptimizePass : impl::OptimizeBase<OptimizePass> {
   using Base::Base;
   void runOnOperation() override {
-    auto rewrite = [&](Signature &signature, ArrayRef<Port> gradients) {
-      return optimize(signature, gradients, {optimizer, adamForm, adamEpsilon});
+    auto rewrite = [&](Signature &signature, ArrayRef<Weight> weights) {
+      return optimize(signature, weights,
+                      {optimizer, adamForm, adamEpsilon, nesterov, centered});
     };
     if (failed(rewriteGradients(getOperation(), rewrite)))
       signalPassFailure();

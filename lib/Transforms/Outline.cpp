@@ -75,7 +75,8 @@ static void outline(ModuleOp module) {
     }
     b.setInsertionPoint(launch);
     exec::DispatchOp::create(b, kernel->getSymName(), launch.getIns(),
-                             launch.getOuts(), streams);
+                             launch.getOuts(), streams)
+        ->setDiscardableAttrs(launch->getDiscardableAttrDictionary());
     launch.erase();
   });
 }

@@ -4,7 +4,9 @@
 #ifndef COGWAY_RUNTIME_ABI_NAMES_H
 #define COGWAY_RUNTIME_ABI_NAMES_H
 
+#include <array>
 #include <cstdint>
+#include <string_view>
 
 namespace cogway::abi {
 
@@ -20,6 +22,22 @@ inline constexpr const char *kClassify = "classify";
 /// An encoder reads a source, and a decoder predicts its target.
 inline constexpr const char *kTranslate = "translate";
 } // namespace task
+
+/// The values of `--clip`.
+namespace clip {
+inline constexpr const char *kGlobalNorm = "global-norm";
+inline constexpr const char *kTensorNorm = "tensor-norm";
+inline constexpr const char *kValue = "value";
+inline constexpr std::array<std::string_view, 3> kAll{kGlobalNorm, kTensorNorm,
+                                                      kValue};
+} // namespace clip
+
+/// The values of `--decay`.
+namespace decay {
+inline constexpr const char *kDecoupled = "decoupled";
+inline constexpr const char *kL1 = "l1";
+inline constexpr const char *kL2 = "l2";
+} // namespace decay
 
 namespace entry {
 /// Draws fresh parameters from `seed`.
@@ -114,6 +132,18 @@ inline constexpr const char *kSeed = "seed";
 inline constexpr const char *kLearningRate = "learning_rate";
 inline constexpr const char *kWeightDecay = "weight_decay";
 inline constexpr const char *kClipNorm = "clip_norm";
+inline constexpr const char *kClipLow = "clip_low";
+inline constexpr const char *kClipHigh = "clip_high";
+inline constexpr const char *kLossScale = "loss_scale";
+/// f32 each, for the optimizers that have them.
+inline constexpr const char *kMomentum = "momentum";
+inline constexpr const char *kOneMinusBeta1 = "one_minus_beta1";
+inline constexpr const char *kOneMinusBeta2 = "one_minus_beta2";
+inline constexpr const char *kOneMinusRho = "one_minus_rho";
+inline constexpr const char *kEpsilon = "epsilon";
+inline constexpr const char *kFtrlL1 = "ftrl_l1";
+inline constexpr const char *kFtrlL2 = "ftrl_l2";
+inline constexpr const char *kFtrlPower = "ftrl_power";
 } // namespace input
 
 namespace output {
@@ -125,7 +155,8 @@ inline constexpr const char *kLabelLoss = "label_loss";
 inline constexpr const char *kLabelAccuracy = "label_accuracy";
 inline constexpr const char *kExampleLoss = "example_loss";
 inline constexpr const char *kExampleAccuracy = "example_accuracy";
-/// f32, before clipping. If it is not finite, the update has changed nothing.
+/// f32, unscaled and before clipping. If it is not finite, the update has
+/// changed nothing.
 inline constexpr const char *kGradNorm = "grad_norm";
 /// f32[N, classes], or f32[H, classes]: the log of each class's probability.
 inline constexpr const char *kNextLogits = "next_logits";

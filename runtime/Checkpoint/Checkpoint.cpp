@@ -19,6 +19,7 @@ namespace {
 constexpr std::string_view kVersion = "1";
 constexpr const char *kVersionKey = "cogway_checkpoint_version";
 constexpr const char *kChecksumKey = "checksum";
+constexpr const char *kLossScaleKey = "loss_scale";
 constexpr std::string_view kSettingPrefix = "setting:";
 
 constexpr std::string_view kNamePrefix = "step-";
@@ -37,6 +38,10 @@ void visitFields(State &state, const Visitor &visit) {
   visit("tokens", state.tokens);
   visit("loss", state.scores.loss);
   visit("seconds", state.seconds);
+  if (state.lossScale) {
+    visit(kLossScaleKey, state.lossScale->value);
+    visit("clean_steps", state.lossScale->cleanSteps);
+  }
 }
 
 /// The same for the fields that only reports use. A checkpoint may lack them.
@@ -186,6 +191,8 @@ void Checkpoint::verifyChecksum() const {
 
 RunState Checkpoint::getState() const {
   RunState state;
+  if (file.getMetadata().contains(kLossScaleKey))
+    state.lossScale.emplace();
   auto read = [&](const char *key, auto &field) {
     if (!parseNumber(lookUp(file.getMetadata(), key), field))
       fail("its '{}' is not a number", key);

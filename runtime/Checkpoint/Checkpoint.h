@@ -5,6 +5,7 @@
 #define COGWAY_RUNTIME_CHECKPOINT_CHECKPOINT_H
 
 #include "runtime/Executor/Executor.h"
+#include "runtime/LossScale/LossScale.h"
 #include "runtime/Model/Scores.h"
 #include "runtime/Weights/Safetensors.h"
 #include "runtime/Weights/States.h"
@@ -22,7 +23,10 @@ struct RunState {
   int64_t step = 0;
   /// Steps that were not skipped, which is the position in the schedule.
   int64_t updates = 0;
+  /// Those that a lower loss scale might have avoided are left out.
   int64_t skipsInARow = 0;
+  /// For the next step, if the run scales its loss.
+  std::optional<LossScale> lossScale;
   int64_t tokens = 0;
   /// The means over the latest loop's `loopSteps` steps.
   Scores scores;

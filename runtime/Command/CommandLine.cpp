@@ -21,11 +21,20 @@ namespace {
 
 /// A recipe may hold these even for a training binary, which has no such
 /// options.
-constexpr auto kCompileOptions = std::to_array<std::string_view>(
-    {"model", "task", "precision", "optimizer", "batch-size",
-     "micro-batch-size", "max-length", "max-tokens", "max-predictions",
-     "num-labels", "adam-form", "adam-epsilon", "target", "recompute",
-     "memory-budget", "batch-tokens", "cache-tokens", "label-smoothing"});
+constexpr auto kCompileOptions =
+    std::to_array<std::string_view>({"model",           "task",
+                                     "precision",       "optimizer",
+                                     "batch-size",      "micro-batch-size",
+                                     "max-length",      "max-tokens",
+                                     "max-predictions", "num-labels",
+                                     "adam-form",       "adam-epsilon",
+                                     "target",          "recompute",
+                                     "memory-budget",   "batch-tokens",
+                                     "cache-tokens",    "label-smoothing",
+                                     "nesterov",        "centered",
+                                     "decay",           "parameter-decay",
+                                     "rate-multiplier", "clip",
+                                     "clip-only",       "mode"});
 
 /// Pairs of options that a command accepts together, though it uses only the
 /// second. If the command line gives the first, a recipe must not undo that by
@@ -68,18 +77,22 @@ void setOption(CLI::Option &option, const std::vector<std::string> &values) {
   }
 }
 
+/// `applied`, if not null, learns which options the recipe set.
 void addConfigOption(CLI::App &command, UnusedSettingHandler onUnused,
-                     Overrides overrides) {
+                     Overrides overrides, std::set<std::string> *applied) {
   // CLI11 runs this before it checks what is required or excluded.
-  auto apply = [&command, onUnused = std::move(onUnused),
+  auto apply = [&command, applied, onUnused = std::move(onUnused),
                 overrides = std::move(overrides)](const std::string &path) {
     std::set<const CLI::Option *> decided = findDecided(command, overrides);
     for (const RecipeSetting &setting : readRecipeFile(path)) {
       atPlace(setting.place, [&] {
         CLI::Option *option = command.get_option_no_throw("--" + setting.key);
         if (option && option->get_configurable()) {
-          if (!decided.contains(option))
-            setOption(*option, setting.values);
+          if (decided.contains(option))
+            return;
+          setOption(*option, setting.values);
+          if (applied)
+            applied->insert("--" + setting.key);
         } else if (!isKnownKey(setting.key)) {
           fail("unknown option '{}'", setting.key);
         } else if (onUnused) {
@@ -107,7 +120,11 @@ void checkCompileOption(const schema::Recipe &recipe, std::string_view key,
       {"adam-epsilon", fmt::to_string(recipe.adam_epsilon())},
       {"batch-size", fmt::to_string(recipe.batch_size())},
       {"max-length", fmt::to_string(recipe.max_length())},
+      {"mode", recipe.is_eager() ? "eager" : "graph"},
   };
+  if (recipe.update_choices())
+    for (const schema::Choice *choice : *recipe.update_choices())
+      compiled[choice->name()->string_view()] = choice->value()->str();
   if (recipe.max_predictions() > 0)
     compiled["max-predictions"] = fmt::to_string(recipe.max_predictions());
   if (recipe.example_classes() && recipe.example_classes()->size() > 0)
@@ -121,7 +138,7 @@ void checkCompileOption(const schema::Recipe &recipe, std::string_view key,
 } // namespace
 
 void addConfigOption(CLI::App &command, UnusedSettingHandler onUnused) {
-  addConfigOption(command, std::move(onUnused), {});
+  addConfigOption(command, std::move(onUnused), {}, nullptr);
 }
 
 CLI::App &addCommand(CLI::App &app, Command command, RunOptions &options,
@@ -130,7 +147,8 @@ CLI::App &addCommand(CLI::App &app, Command command, RunOptions &options,
   Overrides overrides;
   if (command == Command::Eval || command == Command::Generate)
     overrides = {{"--data", "--eval-data"}, {"--init", "--output"}};
-  addConfigOption(subcommand, std::move(onUnused), std::move(overrides));
+  addConfigOption(subcommand, std::move(onUnused), std::move(overrides),
+                  &options.fromRecipe);
   return subcommand;
 }
 

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,10 +18,19 @@ enum class Command : uint8_t { Train, Eval, Generate, Tokenize };
 inline constexpr std::array kCommands{Command::Train, Command::Eval,
                                       Command::Generate, Command::Tokenize};
 
-enum class Schedule : uint8_t { Constant, Linear, Cosine, ModelGarden };
+enum class Schedule : uint8_t {
+  Constant,
+  Linear,
+  Cosine,
+  ModelGarden,
+  MindSpore,
+  Exponential,
+  Piecewise
+};
 
-inline constexpr std::array<std::string_view, 4> kScheduleNames{
-    "constant", "linear", "cosine", "model-garden"};
+inline constexpr std::array<std::string_view, 7> kScheduleNames{
+    "constant",  "linear",      "cosine",   "model-garden",
+    "mindspore", "exponential", "piecewise"};
 
 inline std::string_view getName(Schedule schedule) {
   return kScheduleNames[static_cast<size_t>(schedule)];
@@ -48,6 +58,8 @@ struct RunOptions {
   uint64_t seed = 0;
   /// 0 means every usable core.
   int threads = 0;
+  /// Not an option: the options that a recipe gave, such as `--lr`.
+  std::set<std::string> fromRecipe;
 
   // Training.
   std::optional<int64_t> steps;
@@ -57,13 +69,6 @@ struct RunOptions {
   bool dropLast = false;
   bool noShuffle = false;
   int64_t shuffleBuffer = 10'000;
-  /// The default depends on whether the run starts from given weights.
-  std::optional<double> learningRate;
-  double endLearningRate = 0;
-  int64_t warmupSteps = 0;
-  Schedule schedule = Schedule::Linear;
-  double weightDecay = 0;
-  double clipNorm = 1;
   /// Without it, checkpoints go by the clock. 0 means only at the end.
   std::optional<int64_t> saveEvery;
   bool saveEveryEpoch = false;
@@ -74,6 +79,28 @@ struct RunOptions {
   std::vector<Expectation> expectations;
   /// Not an option: the time that the caller spent compiling, for the summary.
   double compileSeconds = 0;
+
+  // The update. What is empty has a default that depends on the rest, and it is
+  // an error to give what does not apply.
+  std::optional<double> learningRate;
+  Schedule schedule = Schedule::Linear;
+  std::optional<int64_t> warmupSteps, decayStart, decaySteps;
+  double endLearningRate = 0;
+  std::optional<double> minLearningRate, decayRate;
+  bool staircase = false;
+  std::vector<int64_t> rateBoundaries;
+  std::vector<double> rateValues;
+  double weightDecay = 0;
+  std::optional<double> momentum, adamBeta1, adamBeta2, rho, epsilon;
+  std::optional<double> ftrlL1, ftrlL2, ftrlPower;
+  std::optional<double> clipNorm, clipLow, clipHigh;
+  std::optional<double> initialLossScale;
+  std::optional<int64_t> lossScaleWindow;
+
+  // Eager mode.
+  bool stopOnNonFinite = false;
+  std::vector<std::string> dump;
+  int64_t dumpEvery = 1;
 
   // Generation.
   std::optional<std::string> prompt;

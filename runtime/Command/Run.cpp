@@ -2,6 +2,7 @@
 
 #include "runtime/Command/Tokenize.h"
 #include "runtime/Devices/Devices.h"
+#include "runtime/Eager/Inspector.h"
 #include "runtime/Inference/Evaluate.h"
 #include "runtime/Inference/Generate.h"
 #include "runtime/Model/DataSetup.h"
@@ -33,6 +34,7 @@ static void runEval(Model &model, const RunOptions &options) {
       options.evalData.empty() ? options.data : options.evalData;
   if (patterns.empty())
     fail("--data or --eval-data is required");
+  Inspector inspector(model.getExecutor(), options);
   Dataset data(patterns, describeData(model.getExecutor().getProgram(), options,
                                       getTrainedFolder(options)));
   loadForInference(model, options);

@@ -1,62 +1,14 @@
 #include "runtime/Command/RunOptions.h"
 
-#include <CLI/CLI.hpp>
-#include <fmt/format.h>
+#include "runtime/Command/Numbers.h"
+#include "runtime/Command/UpdateOptions.h"
 
-#include <algorithm>
-#include <charconv>
 #include <limits>
 
 namespace cogway::runtime {
 namespace {
 
-// Upper limits that no real run meets, and that keep the arithmetic in range.
-constexpr int64_t kMostSteps = 1'000'000'000'000;
-constexpr double kLargestFactor = 1e30;
 constexpr int kMostThreads = 4096;
-
-/// Stricter than CLI11's own conversion, which takes "nan" to be in any range,
-/// reads "010" as octal and wraps "-1" around.
-template <typename Number>
-Number parseNumber(const std::string &option, const std::string &text,
-                   Number low, Number high) {
-  Number value{};
-  const char *end = text.data() + text.size();
-  auto [stop, error] = std::from_chars(text.data(), end, value);
-  if (error == std::errc() && stop == end && value >= low && value <= high)
-    return value;
-  throw CLI::ValidationError(
-      option,
-      fmt::format("expected {} from {} to {}, but got '{}'",
-                  std::is_integral_v<Number> ? "an integer" : "a number", low,
-                  high, text));
-}
-
-template <typename Number, typename Field>
-CLI::Option *addNumber(CLI::App &command, const std::string &name, Field &field,
-                       Number low, Number high, const std::string &help) {
-  CLI::Option *option = command.add_option_function<std::string>(
-      name,
-      [=, &field](const std::string &text) {
-        field = parseNumber(name, text, low, high);
-      },
-      help);
-  if constexpr (std::is_arithmetic_v<Field>)
-    option->default_str(fmt::to_string(field));
-  return option->type_name(std::is_integral_v<Number> ? "INT" : "FLOAT");
-}
-
-template <typename Field>
-CLI::Option *addCount(CLI::App &command, const std::string &name, Field &field,
-                      int64_t low, const std::string &help) {
-  return addNumber(command, name, field, low, kMostSteps, help);
-}
-
-template <typename Field>
-void addFactor(CLI::App &command, const std::string &name, Field &field,
-               const std::string &help) {
-  addNumber(command, name, field, 0.0, kLargestFactor, help);
-}
 
 CLI::Option *addFiles(CLI::App &command, const std::string &name,
                       std::vector<std::string> &field,
@@ -72,21 +24,6 @@ CLI::Option *addFolder(CLI::App &command, const std::string &name,
       ->check([](const std::string &path) {
         return path.empty() ? "the folder's name is empty" : "";
       });
-}
-
-void addSchedule(CLI::App &command, Schedule &schedule) {
-  std::vector<std::string> names(kScheduleNames.begin(), kScheduleNames.end());
-  command
-      .add_option_function<std::string>(
-          "--schedule",
-          [&schedule](const std::string &name) {
-            schedule =
-                static_cast<Schedule>(std::ranges::find(kScheduleNames, name) -
-                                      kScheduleNames.begin());
-          },
-          "How the learning rate falls after the warm-up")
-      ->check(CLI::IsMember(names))
-      ->default_str(std::string(getName(schedule)));
 }
 
 /// "KEY=LOW:HIGH", where either end may be left out.
@@ -157,6 +94,12 @@ void addInitialWeights(CLI::App &command, RunOptions &options) {
       ->excludes(init);
 }
 
+void addStopOnNonFinite(CLI::App &command, RunOptions &options) {
+  command.add_flag("--stop-on-non-finite", options.stopOnNonFinite,
+                   "In eager mode, stop at the first op that gives a NaN or an "
+                   "infinity");
+}
+
 void addTrainOptions(CLI::App &command, RunOptions &options) {
   addDataOptions(command, options);
   addFiles(command, "--eval-data", options.evalData, "Held-out files or globs");
@@ -164,17 +107,7 @@ void addTrainOptions(CLI::App &command, RunOptions &options) {
   addFolder(command, "--output", options.output,
             "Where results go. The same command resumes the run there")
       ->required();
-  addFactor(command, "--lr", options.learningRate,
-            "Peak learning rate: by default 1e-3 for fresh weights, else 5e-5");
-  addCount(command, "--warmup-steps", options.warmupSteps, 0,
-           "Steps over which the learning rate rises from 0");
-  addSchedule(command, options.schedule);
-  addFactor(command, "--end-lr", options.endLearningRate,
-            "Where the model-garden schedule ends");
-  addFactor(command, "--weight-decay", options.weightDecay,
-            "Weight decay; it skips biases and norm weights");
-  addFactor(command, "--clip-norm", options.clipNorm,
-            "Limit on the global gradient norm; 0 for none");
+  addUpdateOptions(command, options);
   addCount(command, "--save-every", options.saveEvery, 0,
            "Steps between checkpoints: by default, five minutes' worth");
   command.add_flag("--save-every-epoch", options.saveEveryEpoch,
@@ -195,6 +128,13 @@ void addTrainOptions(CLI::App &command, RunOptions &options) {
       ->type_name("KEY=LOW:HIGH");
   command.add_flag("--profile", options.profile,
                    "Print the time spent in each kernel");
+  addStopOnNonFinite(command, options);
+  command
+      .add_option("--dump", options.dump,
+                  "In eager mode, write the tensors with these names to dumps/")
+      ->type_name("PATTERN");
+  addCount(command, "--dump-every", options.dumpEvery, 1, "Steps between dumps")
+      ->needs("--dump");
 }
 
 void addTrainedWeights(CLI::App &command, RunOptions &options) {
@@ -210,6 +150,7 @@ void addEvalOptions(CLI::App &command, RunOptions &options) {
   addTokenizer(command, options);
   addLanguages(command, options);
   addTrainedWeights(command, options);
+  addStopOnNonFinite(command, options);
 }
 
 void addGenerateOptions(CLI::App &command, RunOptions &options) {
@@ -218,17 +159,8 @@ void addGenerateOptions(CLI::App &command, RunOptions &options) {
       [&options](const std::string &text) { options.prompt = text; },
       "Text to continue or translate");
   CLI::Option *ids =
-      command
-          .add_option_function<std::vector<std::string>>(
-              "--prompt-ids",
-              [&options](const std::vector<std::string> &list) {
-                for (const std::string &id : list)
-                  options.promptIds.push_back(
-                      parseNumber("--prompt-ids", id, 0, INT32_MAX));
-              },
-              "The same as token ids, separated by commas or spaces")
-          ->type_name("INT")
-          ->delimiter(',')
+      addNumbers(command, "--prompt-ids", options.promptIds, 0, INT32_MAX,
+                 "The same as token ids, separated by commas or spaces")
           ->excludes(prompt);
   // A recipe's `data` is for training.
   addFiles(command, "--data", options.data,

@@ -96,17 +96,50 @@ void Executor::readState(std::string_view name, std::span<std::byte> bytes,
   wait();
 }
 
+std::vector<int64_t> Executor::getShape(const schema::Probe &probe) const {
+  std::vector<int64_t> shape;
+  for (const schema::Extent *extent : *probe.tensor()->shape())
+    shape.push_back(evaluateExtent(*extent, dimensions));
+  return shape;
+}
+
+void Executor::readProbe(const schema::Probe &probe, std::span<std::byte> bytes,
+                         int64_t start) {
+  const schema::Port &tensor = *probe.tensor();
+  if (start < 0 || start > tensor.bytes() - std::ssize(bytes))
+    fail("{} bytes from byte {} are outside the result of {}", bytes.size(),
+         start, probe.source()->string_view());
+  device->startRead(tensor.offset() + start, bytes);
+  wait();
+}
+
 void Executor::call(std::string_view entry) {
   const schema::Entry &called = program.getEntry(entry);
-  device->begin(called,
-                std::span(profile).first(profiling ? profile.size() : 0));
+  begin(called);
   for (const schema::Command *command : *called.commands()) {
-    if (const schema::Dispatch *dispatch = command->action_as_Dispatch())
+    if (const schema::Dispatch *dispatch = command->action_as_Dispatch()) {
       device->launch({dispatch, 0, dimensions});
-    else
+      if (observer && dispatch->probes())
+        observe(called, *dispatch);
+    } else {
       repeat(*command->action_as_Repeat());
+    }
   }
   device->finish();
+}
+
+void Executor::begin(const schema::Entry &entry) {
+  device->begin(entry,
+                std::span(profile).first(profiling ? profile.size() : 0));
+}
+
+/// To the device, the call ends here and another starts.
+void Executor::observe(const schema::Entry &entry,
+                       const schema::Dispatch &dispatch) {
+  device->finish();
+  for (const schema::Probe *probe : *dispatch.probes())
+    observer(entry, *probe);
+  begin(entry);
 }
 
 void Executor::repeat(const schema::Repeat &repeat) {

@@ -8,6 +8,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -55,12 +56,26 @@ public:
 
   void call(std::string_view entry);
 
+  /// Receives each probe of an eager program, as soon as its dispatch has run.
+  /// If it throws, the call ends there.
+  using Observer =
+      std::function<void(const schema::Entry &, const schema::Probe &)>;
+  void setObserver(Observer next) { observer = std::move(next); }
+
+  /// For the observer: a probe's shape at the dimensions' current values, and
+  /// its contents from byte `start` on.
+  std::vector<int64_t> getShape(const schema::Probe &probe) const;
+  void readProbe(const schema::Probe &probe, std::span<std::byte> bytes,
+                 int64_t start);
+
   /// While this is on, every dispatch is timed.
   void setProfiling(bool enabled) { profiling = enabled; }
   /// In the order of the program's kernels.
   std::span<const KernelTime> getProfile() const { return profile; }
 
 private:
+  void begin(const schema::Entry &entry);
+  void observe(const schema::Entry &entry, const schema::Dispatch &dispatch);
   void repeat(const schema::Repeat &repeat);
 
   Program program;
@@ -68,6 +83,7 @@ private:
   std::vector<int64_t> dimensions;
   std::vector<KernelTime> profile;
   bool profiling = false;
+  Observer observer;
 };
 
 } // namespace cogway::runtime

@@ -25,8 +25,8 @@ void Model::drawFreshWeights(uint64_t seed) {
   call(abi::entry::kInit, {.seed = static_cast<int32_t>(seed)});
 }
 
-StepResult Model::train(const Batch &batch, const UpdateSettings &settings) {
-  Inputs inputs{.batch = &batch, .settings = settings};
+StepResult Model::train(const Batch &batch, const UpdateInputs &update) {
+  Inputs inputs{.batch = &batch, .update = &update};
   bool isOneCall = hasEntry(abi::entry::kStep);
   if (isOneCall && takeMicroBatch(batch, 0).examples < batch.getExamples())
     fail("a batch of {} examples and {} tokens is over the bounds of a program "
@@ -144,12 +144,8 @@ void Model::writeInput(std::string_view entry, const schema::Port &port,
 
   if (name == input::kSeed)
     writeScalar(inputs.seed);
-  else if (name == input::kLearningRate)
-    writeScalar(inputs.settings.learningRate);
-  else if (name == input::kWeightDecay)
-    writeScalar(inputs.settings.weightDecay);
-  else if (name == input::kClipNorm)
-    writeScalar(inputs.settings.clipNorm);
+  else if (inputs.update && inputs.update->contains(name))
+    writeScalar(inputs.update->at(name));
   else if (hasExamples && name == input::kLabelCount)
     writeScalar(static_cast<float>(
         inputs.batch->labelCount > 0 ? inputs.batch->labelCount : 1));

@@ -11,6 +11,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -18,11 +19,8 @@
 
 namespace cogway::runtime {
 
-struct UpdateSettings {
-  float learningRate = 0;
-  float weightDecay = 0;
-  float clipNorm = 0;
-};
+/// The update's scalar inputs, by name. It may hold some that a program lacks.
+using UpdateInputs = std::map<std::string_view, float>;
 
 struct StepResult {
   Scores scores;
@@ -46,7 +44,7 @@ public:
 
   /// One optimizer step, in as many micro-batches as the bounds call for. It
   /// waits for the device once, at the end.
-  StepResult train(const Batch &batch, const UpdateSettings &settings);
+  StepResult train(const Batch &batch, const UpdateInputs &update);
 
   /// Without dropout.
   Scores evaluate(const Batch &batch);
@@ -59,7 +57,7 @@ private:
   struct Inputs {
     const Batch *batch = nullptr;
     MicroBatch part{};
-    UpdateSettings settings{};
+    const UpdateInputs *update = nullptr;
     int32_t seed = 0;
   };
 

@@ -167,15 +167,17 @@ private:
     verifySlice(state.offset(), state.bytes());
   }
 
+  void verifyPort(const schema::Port &port) const {
+    int64_t bytes = getPortBytes(port, bounds);
+    if (port.bytes() < bytes)
+      fail("it has {} bytes but its shape needs {}", port.bytes(), bytes);
+    verifySlice(port.offset(), port.bytes());
+  }
+
   void verifyEntry(const schema::Entry &entry) const {
-    auto verifyPort = [&](const schema::Port &port) {
-      int64_t bytes = getPortBytes(port, bounds);
-      if (port.bytes() < bytes)
-        fail("it has {} bytes but its shape needs {}", port.bytes(), bytes);
-      verifySlice(port.offset(), port.bytes());
-    };
-    verifyEach(*entry.inputs(), "input", verifyPort);
-    verifyEach(*entry.outputs(), "output", verifyPort);
+    auto verify = [&](const schema::Port &port) { verifyPort(port); };
+    verifyEach(*entry.inputs(), "input", verify);
+    verifyEach(*entry.outputs(), "output", verify);
     verifyCommands(*entry.commands(), nullptr);
   }
 
@@ -227,6 +229,9 @@ private:
           addSizes(binding->offset(), multiplySizes(binding->stride(), last)),
           0);
     }
+    if (dispatch.probes())
+      for (const schema::Probe *probe : *dispatch.probes())
+        atPlace("a probe", [&] { verifyPort(*probe->tensor()); });
 
     const schema::Product *product = kernels[dispatch.kernel()]->product();
     if (!product)

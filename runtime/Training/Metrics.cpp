@@ -51,6 +51,8 @@ void MetricsLog::addStep(const StepMetrics &metrics) {
       .addInteger("tokens", metrics.tokens)
       .addNumber("seconds", metrics.seconds)
       .addBool("skipped", metrics.skipped);
+  if (metrics.lossScale)
+    record.addNumber("loss_scale", *metrics.lossScale);
   add(metrics.scores.addDetailsTo(record, task));
 }
 

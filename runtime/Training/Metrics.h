@@ -10,6 +10,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 
 namespace cogway::runtime {
@@ -23,6 +24,8 @@ struct StepMetrics {
   int64_t tokens;
   double seconds;
   bool skipped;
+  /// The one that the step used, if any.
+  std::optional<double> lossScale;
 };
 
 class MetricsLog {

@@ -7,11 +7,6 @@
 
 namespace cogway::runtime {
 
-/// The default of transformers, which suits fine-tuning.
-static constexpr double kFineTuningRate = 5e-5;
-/// The default of PyTorch's AdamW, which suits a small model from scratch.
-static constexpr double kFreshRate = 1e-3;
-
 TrainingPlan::TrainingPlan(const Program &program, const RunOptions &options)
     : data(readTrainingData(program, options)),
       loader(data, getTrainingOrder(program, options)),
@@ -19,13 +14,8 @@ TrainingPlan::TrainingPlan(const Program &program, const RunOptions &options)
                      options.initEncoderOnly),
       stepsPerEpoch(options.stepsPerEpoch), stepsPerLoop(options.stepsPerLoop),
       totalSteps(countSteps(options, loader.getSampler())),
-      learningRate{options.learningRate.value_or(initialWeights.areFresh()
-                                                     ? kFreshRate
-                                                     : kFineTuningRate),
-                   options.schedule, options.warmupSteps, totalSteps,
-                   options.endLearningRate} {
-  if (options.endLearningRate != 0 && options.schedule != Schedule::ModelGarden)
-    fail("--end-lr needs --schedule model-garden");
+      learningRate(planLearningRate(program.getRecipe(), options,
+                                    initialWeights.areFresh(), totalSteps)) {
   // These rules have the class names or the vocabulary that the training data
   // gave.
   if (!options.evalData.empty()) {

@@ -2,6 +2,7 @@
 
 #include "runtime/ABI/Names.h"
 #include "runtime/Support/Error.h"
+#include "runtime/Training/Hyperparameters.h"
 #include "runtime/Training/OutputFolder.h"
 #include "runtime/Training/Recorded.h"
 
@@ -29,36 +30,39 @@ Settings describeRun(const Program &program, const RunOptions &options,
       {"--adam-form", flatbuffers::GetString(recipe.adam_form())},
       {"--adam-epsilon", to_string(recipe.adam_epsilon())},
       {"--batch-size", to_string(recipe.batch_size())},
+      {"--batch-tokens",
+       recipe.batch_tokens() > 0 ? to_string(recipe.batch_tokens()) : "none"},
       {kMicroBatchSize, to_string(program.getBound(abi::dimension::kExamples))},
       {"--max-length", to_string(recipe.max_length())},
       {"the hash of --data", data.getHash()},
       {"--seed", to_string(options.seed)},
       {"--no-shuffle", to_string(options.noShuffle)},
       {"--drop-last", to_string(options.dropLast)},
-      {"--lr", to_string(learningRate.peak)},
-      {"--schedule", std::string(getName(learningRate.shape))},
-      {"--warmup-steps", to_string(learningRate.warmupSteps)},
-      {"--weight-decay", to_string(options.weightDecay)},
-      {"--clip-norm", to_string(options.clipNorm)},
   };
-  if (learningRate.shape == Schedule::ModelGarden)
-    settings["--end-lr"] = to_string(learningRate.end);
+  settings.merge(learningRate.describe());
+  settings.merge(Hyperparameters(recipe, options).settings);
   if (isMasked(data.getRules().task))
     settings["--max-predictions"] = to_string(data.getRules().maxPredictions);
   if (!data.getRecordFiles().empty() && !options.noShuffle)
     settings["--shuffle-buffer"] = to_string(options.shuffleBuffer);
   if (recipe.encoder_prefix())
     settings["the use of --init-encoder"] = to_string(options.initEncoderOnly);
-  // A decaying schedule makes every step's rate depend on the run's length.
-  if (learningRate.shape != Schedule::Constant)
+  if (learningRate.dependsOnLength())
     settings[kLength] = to_string(learningRate.totalSteps);
   if (std::optional<std::string> identity = initialWeights.identify())
     settings["the hash of the initial weights (--init)"] = *identity;
   return settings;
 }
 
-void checkSameRun(const Settings &recorded, const Settings &current,
+void checkSameRun(Settings recorded, const Settings &current,
                   const std::filesystem::path &output) {
+  // What every run had, before these were options that checkpoints record.
+  recorded.insert({{"--adam-beta1", "0.9"},
+                   {"--adam-beta2", "0.999"},
+                   {"--batch-tokens", "none"},
+                   {"--clip", abi::clip::kGlobalNorm},
+                   {"--clip-only", "none"},
+                   {"--decay", abi::decay::kDecoupled}});
   std::string differences;
   for (const auto &[name, value] : current) {
     auto before = recorded.find(name);
@@ -68,7 +72,7 @@ void checkSameRun(const Settings &recorded, const Settings &current,
     differences +=
         fmt::format("  {} was {}, and is now {}", name, before->second, value);
     if (name == kLength)
-      differences += "; only a run with --schedule constant can change length";
+      differences += "; under this --schedule, that changes every step's rate";
     differences += '\n';
   }
   if (!differences.empty())

@@ -21,7 +21,7 @@ Settings describeRun(const Program &program, const RunOptions &options,
 
 /// Fails, naming each difference, unless `recorded` agrees with `current`. The
 /// micro-batch size may differ, since it changes only the order of a sum.
-void checkSameRun(const Settings &recorded, const Settings &current,
+void checkSameRun(Settings recorded, const Settings &current,
                   const std::filesystem::path &output);
 
 } // namespace cogway::runtime

@@ -1,12 +1,15 @@
 #include "runtime/Training/Trainer.h"
 
+#include "runtime/ABI/Names.h"
 #include "runtime/Checkpoint/Checkpoint.h"
 #include "runtime/Data/Prefetcher.h"
+#include "runtime/Eager/Inspector.h"
 #include "runtime/Inference/Evaluate.h"
 #include "runtime/Memory/Budget.h"
 #include "runtime/Support/Error.h"
 #include "runtime/Support/Stopwatch.h"
 #include "runtime/Support/Text.h"
+#include "runtime/Training/Hyperparameters.h"
 #include "runtime/Training/Interrupts.h"
 #include "runtime/Training/Metrics.h"
 #include "runtime/Training/OutputFolder.h"
@@ -35,13 +38,14 @@ bool endsPeriod(int64_t step, int64_t period) {
 class Loop {
 public:
   Loop(Model &model, const RunOptions &options, TrainingPlan &plan,
+       Hyperparameters numbers, Inspector &inspector,
        const OutputFolder &output, const RunState &state,
        const Stopwatch &sinceStart)
       : model(model), executor(model.getExecutor()), options(options),
-        plan(plan), output(output), start(state), state(state),
-        savedStep(state.step), sinceStart(sinceStart),
-        metrics(output.getMetrics(), output.getEvents(), model.getTask(),
-                state.step),
+        plan(plan), numbers(std::move(numbers)), inspector(inspector),
+        output(output), start(state), state(state), savedStep(state.step),
+        sinceStart(sinceStart), metrics(output.getMetrics(), output.getEvents(),
+                                        model.getTask(), state.step),
         progress(plan.totalSteps),
         prefetcher(state.step + 1,
                    [this](int64_t step, Batch &batch) { load(step, batch); }) {}
@@ -81,22 +85,46 @@ private:
     batch.drawRowKeys(options.seed, step);
   }
 
+  StepResult train(const Batch &batch, double rate) {
+    numbers.inputs[abi::input::kLearningRate] = static_cast<float>(rate);
+    if (state.lossScale)
+      numbers.inputs[abi::input::kLossScale] =
+          static_cast<float>(state.lossScale->value);
+    // The first step also pays for touching the arena's pages.
+    executor.setProfiling(options.profile && state.step > start.step);
+    StepResult result;
+    try {
+      inspector.watchStep(state.step + 1, state.lossScale,
+                          [&] { result = model.train(batch, numbers.inputs); });
+    } catch (const Error &) {
+      metrics.flush();
+      progress.endLine();
+      throw;
+    }
+    executor.setProfiling(false);
+    return result;
+  }
+
   void runStep() {
     Stopwatch stopwatch;
     const Batch &batch = prefetcher.take();
     double rate = plan.learningRate.at(state.updates);
-    // The first step also pays for touching the arena's pages.
-    executor.setProfiling(options.profile && state.step > start.step);
-    StepResult result = model.train(
-        batch, {.learningRate = static_cast<float>(rate),
-                .weightDecay = static_cast<float>(options.weightDecay),
-                .clipNorm = static_cast<float>(options.clipNorm)});
-    executor.setProfiling(false);
+    StepResult result = train(batch, rate);
 
     bool skipped = !std::isfinite(result.gradNorm);
+    std::optional<double> usedScale;
+    bool isBackOff = false;
+    if (state.lossScale) {
+      usedScale = state.lossScale->value;
+      isBackOff = skipped && state.lossScale->canBackOff();
+      state.lossScale->advance(skipped, numbers.lossScaleWindow);
+    }
     ++state.step;
     state.updates += skipped ? 0 : 1;
-    state.skipsInARow = skipped ? state.skipsInARow + 1 : 0;
+    state.skipsInARow = skipped && !isBackOff ? state.skipsInARow + 1 : 0;
+    // The scale has no part in the loss.
+    areWeightsSuspect = state.skipsInARow > 0 ||
+                        (skipped && !std::isfinite(result.scores.loss));
     state.tokens += batch.getTokens();
     report({.step = state.step,
             .scores = result.scores,
@@ -105,7 +133,8 @@ private:
             .examples = batch.getExamples(),
             .tokens = batch.getTokens(),
             .seconds = stopwatch.getSeconds(),
-            .skipped = skipped});
+            .skipped = skipped,
+            .lossScale = usedScale});
 
     if (state.skipsInARow >= kMostSkipsInARow) {
       checkStatesAreFinite();
@@ -129,7 +158,7 @@ private:
       metrics.flush();
       progress.show();
     }
-    if (step.skipped) {
+    if (state.skipsInARow > 0) {
       progress.endLine();
       note("warning: skipped step {}: its gradient is not finite", step.step);
     }
@@ -153,15 +182,13 @@ private:
 
   bool isEpochSaveDue() const {
     return options.saveEveryEpoch &&
-           (isLastStep() ||
-            (plan.endsEpoch(state.step) && state.skipsInARow == 0));
+           (isLastStep() || (plan.endsEpoch(state.step) && !areWeightsSuspect));
   }
 
   bool isSaveDue() const {
     if (isLastStep() || isEpochSaveDue())
       return true;
-    // These weights may be the fault, and must not displace good checkpoints.
-    if (state.skipsInARow > 0)
+    if (areWeightsSuspect)
       return false;
     return options.saveEvery ? endsPeriod(state.step, *options.saveEvery)
                              : sinceSave.getSeconds() >= kSecondsBetweenSaves;
@@ -207,6 +234,8 @@ private:
   }
 
   int finish() {
+    if (state.lossScale && state.updates == 0)
+      note("warning: every step was skipped. Lower --initial-loss-scale");
     state.seconds = getWallTime();
     std::string summary = Summary{model.getTask(), state, times, evaluation,
                                   plan.evalData ? plan.evalData->getHash() : ""}
@@ -222,11 +251,16 @@ private:
   Executor &executor;
   const RunOptions &options;
   TrainingPlan &plan;
+  Hyperparameters numbers;
+  Inspector &inspector;
   const OutputFolder &output;
 
   const RunState start;
   RunState state;
   int64_t savedStep;
+  /// Whether the weights may be why the last step was skipped. They must not
+  /// then displace good checkpoints.
+  bool areWeightsSuspect = false;
   /// The latest one, unless it was interrupted.
   std::optional<Evaluation> evaluation;
   Stopwatch sinceStart;
@@ -246,6 +280,8 @@ int train(Model &model, const RunOptions &options,
           const Stopwatch &sinceStart) {
   checkExpectedKeys(options.expectations, model.getTask(),
                     !options.evalData.empty());
+  Hyperparameters numbers(model.getRecipe(), options);
+  Inspector inspector(model.getExecutor(), options);
   TrainingPlan plan(model.getExecutor().getProgram(), options);
   checkRoomToTrain(model.getExecutor().getProgram(), options.threads,
                    model.getExecutor().getDevice().getCapacity());
@@ -275,12 +311,15 @@ int train(Model &model, const RunOptions &options,
          options.output);
   } else {
     plan.initialWeights.loadInto(model, options.seed);
+    state.lossScale = numbers.initialLossScale;
   }
 
   output.markUnfinished();
   note("Training for {} at a learning rate of {}",
-       formatCount(plan.totalSteps, "step"), plan.learningRate.peak);
-  return Loop(model, options, plan, output, state, sinceStart).run();
+       formatCount(plan.totalSteps, "step"), plan.learningRate.getHighest());
+  return Loop(model, options, plan, std::move(numbers), inspector, output,
+              state, sinceStart)
+      .run();
 }
 
 } // namespace cogway::runtime

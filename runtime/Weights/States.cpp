@@ -7,11 +7,9 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <limits>
 
 namespace cogway::runtime {
-
-/// Small enough to stay in cache between being copied and being used.
-static constexpr int64_t kPieceBytes = 256 << 10;
 
 /// Element `index` of an array that may not be aligned.
 template <typename T>
@@ -46,12 +44,15 @@ StateList selectStates(const Program &program,
   return states;
 }
 
+std::string getTypeName(schema::Element element) {
+  return element == schema::Element::Bool ? "BOOL"
+                                          : schema::EnumNameElement(element);
+}
+
 TensorInfo describeState(const schema::State &state) {
   std::span<const int64_t> shape = getShape(state);
   return {state.name()->str(),
-          state.element() == schema::Element::Bool
-              ? "BOOL"
-              : schema::EnumNameElement(state.element()),
+          getTypeName(state.element()),
           {shape.begin(), shape.end()},
           state.bytes()};
 }
@@ -122,13 +123,41 @@ void saveStates(Executor &executor, const StateList &states,
   file.commit();
 }
 
-/// Whether any element has every bit of its exponent set.
+/// Finds the first element with every bit of its exponent set.
 template <typename Bits>
-static bool hasNonFinite(std::string_view bytes, Bits exponent) {
+static std::optional<NonFinite> scan(std::string_view bytes, Bits exponent,
+                                     bool allowsInfinity) {
+  constexpr Bits kMagnitude = std::numeric_limits<Bits>::max() >> 1;
+  Bits lowestFault = exponent + (allowsInfinity ? 1 : 0);
+  auto getMagnitude = [&](size_t index) -> Bits {
+    return readElement<Bits>(bytes, index) & kMagnitude;
+  };
+  // A loop with no exit is vectorised, and nearly always finds nothing.
   bool found = false;
   for (size_t index = 0; index < bytes.size() / sizeof(Bits); ++index)
-    found |= (readElement<Bits>(bytes, index) & exponent) == exponent;
-  return found;
+    found |= getMagnitude(index) >= lowestFault;
+  if (!found)
+    return std::nullopt;
+  size_t index = 0;
+  while (getMagnitude(index) < lowestFault)
+    ++index;
+  bool isNegative = readElement<Bits>(bytes, index) > kMagnitude;
+  return NonFinite{static_cast<int64_t>(index), getMagnitude(index) > exponent
+                                                    ? "NaN"
+                                                : isNegative ? "-inf"
+                                                             : "inf"};
+}
+
+std::optional<NonFinite> findNonFinite(std::string_view bytes,
+                                       schema::Element element,
+                                       bool allowsInfinity) {
+  if (element == schema::Element::F32)
+    return scan<uint32_t>(bytes, 0x7f800000, allowsInfinity);
+  if (element == schema::Element::BF16)
+    return scan<uint16_t>(bytes, 0x7f80, allowsInfinity);
+  if (element == schema::Element::F16)
+    return scan<uint16_t>(bytes, 0x7c00, allowsInfinity);
+  return std::nullopt;
 }
 
 std::optional<std::string> findNonFinite(Executor &executor,
@@ -136,10 +165,7 @@ std::optional<std::string> findNonFinite(Executor &executor,
   for (const schema::State *state : states) {
     bool found = false;
     streamState(executor, *state, [&](std::string_view piece) {
-      if (state->element() == schema::Element::F32)
-        found |= hasNonFinite<uint32_t>(piece, 0x7f800000);
-      else if (state->element() == schema::Element::BF16)
-        found |= hasNonFinite<uint16_t>(piece, 0x7f80);
+      found |= findNonFinite(piece, state->element()).has_value();
     });
     if (found)
       return state->name()->str();

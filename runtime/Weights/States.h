@@ -16,13 +16,17 @@
 
 namespace cogway::runtime {
 
+/// Small enough to stay in cache between being copied and being used.
+inline constexpr int64_t kPieceBytes = 256 << 10;
+
 using StateList = std::vector<const schema::State *>;
 
 /// The states that have one of `roles`, sorted by name.
 StateList selectStates(const Program &program,
                        std::initializer_list<schema::Role> roles);
 
-/// How a safetensors file describes `state`.
+/// How a safetensors file spells `element`, and describes `state`.
+std::string getTypeName(schema::Element element);
 TensorInfo describeState(const schema::State &state);
 
 /// Passes the bytes of `state` to `consume`, in pieces of whole elements.
@@ -37,6 +41,17 @@ void loadState(Executor &executor, const schema::State &state,
 /// Writes a safetensors file, atomically.
 void saveStates(Executor &executor, const StateList &states,
                 const Metadata &metadata, const std::filesystem::path &path);
+
+struct NonFinite {
+  int64_t index;
+  /// `NaN`, `inf` or `-inf`.
+  std::string_view value;
+};
+
+/// The first NaN among some elements, or unless they are allowed, infinity.
+std::optional<NonFinite> findNonFinite(std::string_view bytes,
+                                       schema::Element element,
+                                       bool allowsInfinity = false);
 
 /// The name of the first of `states` that holds a NaN or an infinity.
 std::optional<std::string> findNonFinite(Executor &executor,

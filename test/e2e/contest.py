@@ -49,8 +49,15 @@ class Contest:
         return run
 
     def check_bf16(self):
-        exact, autocast = self.train_reference("f32"), self.train_reference("bf16")
-        run = self.train_cogway("bf16")
+        self.check_mixed("bf16", least_error=1e-3)
+
+    def check_fp16(self):
+        self.check_mixed("fp16", least_error=1e-4)
+
+    def check_mixed(self, precision, least_error):
+        exact, autocast = self.train_reference("f32"), self.train_reference(precision)
+        run = self.train_cogway(precision)
+        assert not any(run.figures("skipped"))
 
         loss_error = math.dist(run.figures("loss"), exact.losses)
         assert loss_error <= 2 * math.dist(autocast.losses, exact.losses)
@@ -64,4 +71,4 @@ class Contest:
         assert {
             n: (e, theirs[n]) for n, e in ours.items() if not e <= 2 * theirs[n]
         } == {}
-        assert max(ours.values()) > 1e-3, "the run was not in bf16"
+        assert max(ours.values()) > least_error, f"the run was not in {precision}"

@@ -21,12 +21,16 @@ TIMEOUT = 300
 
 
 def command(*words, **options):
-    """`batch_size=4` is `--batch-size 4`. True is a flag, and None is left out."""
+    """`batch_size=4` is `--batch-size 4`. True is a flag, and None is left out.
+
+    A list gives several values.
+    """
     arguments = [str(word) for word in words]
     for name, value in options.items():
         if value is not None:
             arguments.append("--" + name.replace("_", "-"))
-            arguments += [] if value is True else [str(value)]
+            values = value if isinstance(value, list) else [value]
+            arguments += [] if value is True else map(str, values)
     return arguments
 
 

@@ -8,6 +8,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 import formulas
 from harness import IGNORED
+from update import Update
 
 # On models this small, more threads only wait for one another.
 torch.set_num_threads(1)
@@ -84,58 +85,48 @@ class Trajectory:
 
 
 def train(
-    folder,
+    model,
     examples,
     *,
     batch_size,
     steps,
     lr,
     precision="f32",
-    optimizer="adamw",
     schedule="linear",
     warmup_steps=0,
-    weight_decay=0.0,
-    clip_norm=1.0,
-    adam_form="pytorch",
-    adam_epsilon=1e-8,
     end_lr=0.0,
+    initial_loss_scale=32768,
     compute_loss=compute_loss,
+    **options,
 ):
-    """Takes the options of `cogway train --no-shuffle`, with the same defaults."""
-    model = load_model(folder).train()
-    weights = list(model.parameters())
-    groups = [
-        {"params": [w for w in weights if w.dim() > 1], "weight_decay": weight_decay},
-        {"params": [w for w in weights if w.dim() == 1], "weight_decay": 0.0},
-    ]
-    if optimizer == "sgd":
-        optimizer = torch.optim.SGD(groups, lr)
-    elif optimizer == "lamb":
-        optimizer = formulas.Lamb(groups, lr, adam_epsilon)
-    elif adam_form == "tensorflow":
-        optimizer = formulas.TensorFlowAdamW(groups, lr, adam_epsilon)
-    else:
-        optimizer = torch.optim.AdamW(groups, lr, eps=adam_epsilon)
+    """Takes the options of `cogway train --no-shuffle`, with the same defaults.
+
+    `model` is a module or a folder. In fp16, the loss scale must not overflow.
+    """
+    model = (model if isinstance(model, torch.nn.Module) else load_model(model)).train()
+    update = Update(dict(model.named_parameters()), lr, **options)
     if schedule == "model-garden":
-        schedule = formulas.model_garden(optimizer, warmup_steps, steps, end_lr / lr)
+        schedule = formulas.model_garden(update.inner, warmup_steps, steps, end_lr / lr)
     else:
         name = "constant_with_warmup" if schedule == "constant" else schedule
-        schedule = transformers.get_scheduler(name, optimizer, warmup_steps, steps)
+        schedule = transformers.get_scheduler(name, update.inner, warmup_steps, steps)
     batches = [
         examples[i : i + batch_size] for i in range(0, len(examples), batch_size)
     ]
-    result = Trajectory([], [], [], dict(model.named_parameters()))
+    low = torch.float16 if precision == "fp16" else torch.bfloat16
+    scale = initial_loss_scale if precision == "fp16" else 1
+    result = Trajectory([], [], [], update.weights)
     for step in range(steps):
-        with torch.autocast("cpu", torch.bfloat16, enabled=precision == "bf16"):
+        with torch.autocast("cpu", low, enabled=precision != "f32"):
             loss = compute_loss(model, batches[step % len(batches)])
-        loss.backward()
-        norm = torch.nn.utils.clip_grad_norm_(weights, clip_norm or float("inf"))
+        (loss * scale).backward()
+        for weight in model.parameters():
+            if weight.grad is not None:
+                weight.grad /= scale
         result.losses.append(loss.item())
-        result.grad_norms.append(norm.item())
         result.learning_rates.append(schedule.get_last_lr()[0])
-        optimizer.step()
+        result.grad_norms.append(update.step())
         schedule.step()
-        optimizer.zero_grad()
     return result
 
 

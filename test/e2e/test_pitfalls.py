@@ -8,6 +8,7 @@ import torch
 from safetensors.torch import save_file
 
 import reference
+from handwritten import PLAIN_SGD, ROOT, SCALARS, SLOPES, Bigram, train_model
 from harness import (
     COGWAY,
     IGNORED,
@@ -18,42 +19,8 @@ from harness import (
     write_examples,
 )
 
-PLAIN_SGD = {"optimizer": "sgd", "schedule": "constant", "clip_norm": 0}
-
-
-def write_model(path, parameters, body):
-    """A model of the ragged inputs and of `parameters`, whose body makes `%loss`.
-
-    Each parameter is a name, a shape and further attributes. It starts as ones.
-    """
-    arguments = "".join(
-        f""",
-          %{name}: !train.tensor<f32[{shape}]>
-              {{train.parameter = "{name}", train.init = {{constant = 1.0}}{more}}}"""
-        for name, shape, more in parameters
-    )
-    path.write_text(f"""
-        func.func @model(
-          %ids: !train.tensor<i32[T]> {{train.input = "input_ids"}},
-          %keys: !train.tensor<i32[T]> {{train.input = "row_keys"}},
-          %count: !train.tensor<f32[]> {{train.input = "label_count"}}{arguments})
-          -> (!train.tensor<f32[]> {{train.output = "loss"}}) {{
-          {body}
-          return %loss : !train.tensor<f32[]>
-        }}""")
-    return path
-
-
-def train_model(folder, parameters, body, lengths=(2,), **options):
-    """Every example is the tokens 0, 1, 2 and so on."""
-    examples = [{"input_ids": list(range(length))} for length in lengths]
-    defaults = {"batch_size": len(lengths), "max_length": max(lengths), "steps": 1}
-    return train(
-        folder / "run",
-        model=write_model(folder / "model.mlir", parameters, body),
-        data=write_examples(folder / "data.jsonl", examples),
-        **{"precision": "f32"} | defaults | PLAIN_SGD | options,
-    )
+each_precision = pytest.mark.parametrize("precision", ["f32", "bf16", "fp16"])
+each_mixed_precision = pytest.mark.parametrize("precision", ["bf16", "fp16"])
 
 
 def test_unequal_micro_batches_give_the_gradient_of_the_whole(tmp_path):
@@ -70,7 +37,7 @@ def test_unequal_micro_batches_give_the_gradient_of_the_whole(tmp_path):
     reference.assert_same_updates(read_weights(model), parts.weights, whole.weights, 2)
 
 
-@pytest.mark.parametrize("precision", ["f32", "bf16"])
+@each_precision
 @pytest.mark.parametrize(
     "example",
     [{"input_ids": [1, 2, 3], "labels": [IGNORED] * 3}, {"input_ids": [1]}],
@@ -108,29 +75,29 @@ def test_decay_goes_by_role_and_not_by_spelling(tmp_path):
     assert values == {"bias": 0.75, "weight": 1, "spared": 1, "decayed": 0.75}
 
 
-# Each token adds 3 to the gradient of `a` and 4 to that of `b`, before the mean.
-SLOPES = """
-    %three = train.constant {value = 3.0} : f32[]
-    %four = train.constant {value = 4.0} : f32[]
-    %0 = train.mul %a, %three : f32[]
-    %1 = train.mul %b, %four : f32[]
-    %2 = train.add %0, %1 : f32[]
-    %size = train.size {of = #train.dim<T>} : i32[]
-    %tokens = train.cast %size : (i32[]) -> f32[]
-    %3 = train.mul %2, %tokens : f32[]
-    %twice = train.add %count, %count : f32[]
-    %loss = train.div %3, %twice : f32[]"""
-SCALARS = [("a", "", ""), ("b", "", "")]
-
-
-def test_clipping_follows_accumulation(tmp_path):
-    run = train_model(
-        tmp_path, SCALARS, SLOPES, [2] * 4, micro_batch_size=1, lr=1, clip_norm=1
+def test_label_smoothing_shifts_labels_exactly_once(tmp_path, job):
+    job |= Bigram().save(tmp_path)
+    none, tiny, some = (
+        train(tmp_path / str(share), label_smoothing=share, **job).figures("loss")
+        for share in (0, 1e-9, 0.1)
     )
+    assert tiny == pytest.approx(none, rel=1e-6)
+    assert some != pytest.approx(none, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"precision": "fp16", "initial_loss_scale": 1024}],
+    ids=["f32", "fp16"],
+)
+def test_clipping_follows_accumulation_and_unscaling(tmp_path, options):
+    options = options | {"micro_batch_size": 1, "lr": 1, "clip_norm": 1}
+    run = train_model(tmp_path, SCALARS, SLOPES, [2] * 4, **options)
     assert run.figures("grad_norm") == pytest.approx([5])
     assert [1 - run.weights[n].item() for n in "ab"] == pytest.approx([0.6, 0.8], 1e-5)
 
 
+@each_mixed_precision
 @pytest.mark.parametrize(
     "options",
     [
@@ -139,8 +106,8 @@ def test_clipping_follows_accumulation(tmp_path):
     ],
     ids=["small-steps", "many-micro-batches"],
 )
-def test_bf16_rounds_no_update_away(tmp_path, options):
-    run = train_model(tmp_path, SCALARS, SLOPES, precision="bf16", **options)
+def test_no_update_is_rounded_away(tmp_path, options, precision):
+    run = train_model(tmp_path, SCALARS, SLOPES, precision=precision, **options)
     assert 1 - run.weights["b"].item() == pytest.approx(0.01, rel=1e-3)
 
 
@@ -180,36 +147,45 @@ def test_each_step_and_example_has_its_own_mask(tmp_path, job, dropout_model, ex
     assert len({round(loss, 5) for loss in losses}) == len(losses) == 6
 
 
-def test_norm_statistics_stay_f32_in_bf16(tmp_path, job):
+@each_mixed_precision
+def test_norm_statistics_stay_f32(tmp_path, job, precision):
     job["model"] = shutil.copytree(job["model"], tmp_path / "model")
     weights = read_weights(job["model"])
     weights["transformer.wpe.weight"] += 8000
     save_file(weights, job["model"] / "model.safetensors")
     exact, mixed = (
-        train(tmp_path / precision, **job | {"precision": precision}).figures("loss")
-        for precision in ("f32", "bf16")
+        train(tmp_path / name, **job | {"precision": name}).figures("loss")
+        for name in ("f32", precision)
     )
     assert mixed == pytest.approx(exact, rel=5e-3)
 
 
-@pytest.mark.parametrize("precision", ["f32", "bf16"])
-def test_a_skipped_step_changes_nothing(tmp_path, precision):
-    # The root of 2 - id has an infinite slope at id 2.
-    body = """
-        %id = train.cast %ids : (i32[T]) -> f32[T]
-        %one = train.broadcast %a {dims = []} : (f32[]) -> f32[T]
-        %two = train.constant {value = 2.0} : f32[T]
-        %gap = train.sub %two, %id : f32[T]
-        %scaled = train.mul %gap, %one : f32[T]
-        %root = train.sqrt %scaled : f32[T]
-        %loss = train.reduce %root {kind = "sum", dims = [0]} : (f32[T]) -> f32[]"""
+@pytest.mark.parametrize("level", [0.0, 8000.0])
+def test_the_norm_of_f16_values_is_finite(tmp_path, level):
+    # In f16, this epsilon is 0 and the square of 8,000 is infinite.
+    body = f"""
+        %level = train.constant {{value = {level}}} : f32[4]
+        %index = train.iota {{dim = 0}} : i32[4]
+        %ramp = train.cast %index : (i32[4]) -> f32[4]
+        %x = train.mul %level, %ramp : f32[4]
+        %half = train.cast %x : (f32[4]) -> f16[4]
+        %wide = train.cast %half : (f16[4]) -> f32[4]
+        %y = train.layer_norm %wide, %gain, %shift {{epsilon = 1.0e-12}} : f32[4]
+        %squares = train.mul %y, %y : f32[4]
+        %loss = train.reduce %squares {{kind = "sum", dims = [0]}} : (f32[4]) -> f32[]"""
+    parameters = [("gain", "4", ""), ("shift", "4", "")]
+    (step,) = train_model(tmp_path, parameters, body, precision="fp16").metrics
+    assert step["loss"] == pytest.approx(8 if level else 4)
+    assert not step["skipped"]
 
+
+@each_precision
+def test_a_skipped_step_changes_nothing(tmp_path, precision):
     def run(lengths):
         folder = tmp_path / str(len(lengths))
-        folder.mkdir()
         options = {"optimizer": "adamw", "lr": 0.1, "warmup_steps": 5, "batch_size": 1}
         options |= {"precision": precision, "no_shuffle": True, "steps": len(lengths)}
-        return train_model(folder, SCALARS[:1], body, lengths, **options)
+        return train_model(folder, SCALARS[:1], ROOT, lengths, **options)
 
     clean, skipping = run([2, 1, 2, 1]), run([2, 1, 3, 2, 1])
     assert skipping.figures("skipped") == [False, False, True, False, False]
@@ -217,13 +193,14 @@ def test_a_skipped_step_changes_nothing(tmp_path, precision):
     assert clean.weights["a"] < 1
 
 
-def test_a_nan_weight_stops_the_run_and_is_named(tmp_path, job):
+@pytest.mark.parametrize("precision", ["f32", "fp16"])
+def test_a_nan_weight_stops_the_run_and_is_named(tmp_path, job, precision):
     job["model"] = shutil.copytree(job["model"], tmp_path / "model")
     name = "transformer.h.1.mlp.c_fc.weight"
     weights = read_weights(job["model"])
     weights[name][3, 4] = math.nan
     save_file(weights, job["model"] / "model.safetensors")
-    job |= {"steps": 100, "output": tmp_path / "run"}
+    job |= {"steps": 100, "precision": precision, "output": tmp_path / "run"}
     refuse(COGWAY, "train", **job, naming=[name, "not finite"])
     assert not (tmp_path / "run" / "model.safetensors").exists()
 

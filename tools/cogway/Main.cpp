@@ -33,15 +33,57 @@ static std::string checkNotEmpty(const std::string &value) {
   return value.empty() ? "the value is empty" : "";
 }
 
+static constexpr const char *kGroup = "Compile options";
+
+template <typename Field>
+static CLI::Option *addValue(CLI::App &command, const char *name,
+                             const char *kind, Field &field, const char *help) {
+  return command.add_option(name, field, help)
+      ->type_name(kind)
+      ->check(checkNotEmpty)
+      ->group(kGroup);
+}
+
+/// The choices that shape the update. Its numbers are run options.
+static void addUpdateChoices(CLI::App &command, CompileOptions &options) {
+  addValue(command, "--optimizer", "NAME", options.optimizer,
+           "adamw, adam, sgd, momentum, rmsprop, decayed-adagrad, ftrl or lamb")
+      ->capture_default_str();
+  addValue(command, "--adam-form", "NAME", options.adamForm,
+           "pytorch adds epsilon after the bias correction, and tensorflow "
+           "before it")
+      ->default_str("pytorch");
+  addValue(command, "--adam-epsilon", "NUMBER", options.adamEpsilon,
+           "The epsilon of adamw, adam and lamb")
+      ->default_str("1e-8");
+  command
+      .add_flag("--nesterov", options.nesterov,
+                "Nesterov's form of the momentum optimizer")
+      ->group(kGroup);
+  command
+      .add_flag("--centered", options.centered,
+                "rmsprop divides by the deviation, not the root mean square")
+      ->group(kGroup);
+  addValue(command, "--decay", "KIND", options.decay,
+           "How --weight-decay acts: decoupled, l2 or l1. By default decoupled "
+           "for adamw, lamb and sgd, else l2");
+  addValue(command, "--parameter-decay", "PATTERN=NUMBER",
+           options.parameterDecays,
+           "Replaces --weight-decay for the parameters that match");
+  addValue(command, "--rate-multiplier", "PATTERN=NUMBER",
+           options.rateMultipliers,
+           "Multiplies the learning rate of the parameters that match");
+  addValue(command, "--clip", "KIND", options.clip,
+           "What is limited: global-norm, tensor-norm or value")
+      ->capture_default_str();
+  addValue(command, "--clip-only", "PATTERN", options.clipOnly,
+           "Clip only the parameters that match");
+}
+
 static void addCompileOptions(CLI::App &command, CompileOptions &options) {
-  constexpr const char *kGroup = "Compile options";
   auto addText = [&](const char *name, const char *kind, std::string &field,
                      const char *help) {
-    return command.add_option(name, field, help)
-        ->type_name(kind)
-        ->check(checkNotEmpty)
-        ->capture_default_str()
-        ->group(kGroup);
+    return addValue(command, name, kind, field, help)->capture_default_str();
   };
   auto addSize = [&](const char *name, auto &field, const char *help) {
     addSizeOption(command, name, field, help)->group(kGroup);
@@ -57,24 +99,11 @@ static void addCompileOptions(CLI::App &command, CompileOptions &options) {
   addSize("--num-labels", options.classCount,
           "Classes for classify. By default, the config's, or 2");
   addText("--precision", "NAME", options.precision,
-          "f32, or bf16 with f32 master weights. By default, the faster");
-  addText("--optimizer", "NAME", options.optimizer, "adamw, lamb or sgd");
-  addText("--adam-form", "NAME", options.adamForm,
-          "pytorch adds epsilon after the bias correction, and tensorflow "
-          "before it");
-  command
-      .add_option("--adam-epsilon", options.adamEpsilon,
-                  "The epsilon of adamw and lamb")
-      ->type_name("NUMBER")
-      ->check(checkNotEmpty)
-      ->capture_default_str()
-      ->group(kGroup);
-  command
-      .add_option("--label-smoothing", options.labelSmoothing,
-                  "The share of each target that is spread over the classes")
-      ->type_name("NUMBER")
-      ->check(checkNotEmpty)
-      ->group(kGroup);
+          "f32; or bf16 or fp16, with f32 master weights. By default, the "
+          "faster of f32 and bf16");
+  addUpdateChoices(command, options);
+  addValue(command, "--label-smoothing", "NUMBER", options.labelSmoothing,
+           "The share of each target that is spread over the classes");
   addSize("--batch-size", options.batchSize,
           "Examples per optimizer step. By default 8, or all that fit in "
           "--batch-tokens");
@@ -113,6 +142,8 @@ static void addCompileOptions(CLI::App &command, CompileOptions &options) {
       ->group(kGroup);
   addText("--target", "NAME", options.target,
           "host, an LLVM CPU name such as x86-64-v3, cuda:sm_80 or cuda:sm_90");
+  addText("--mode", "NAME", options.mode,
+          "graph, or eager to run one op at a time for debugging");
   addText("--dump-ir", "FOLDER", options.dumpIR,
           "Write the IR after each phase of the compile")
       ->configurable(false);

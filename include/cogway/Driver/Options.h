@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace cogway::driver {
 
@@ -15,8 +16,14 @@ struct CompileOptions {
   std::string task;
   std::string precision;
   std::string optimizer = "adamw";
-  std::string adamForm = "pytorch";
-  double adamEpsilon = 1e-8;
+  std::string adamForm;
+  std::optional<double> adamEpsilon;
+  bool nesterov = false, centered = false;
+  std::string decay;
+  std::string clip = "global-norm";
+  /// Patterns of parameters' names. In the last two, `=NUMBER` follows each.
+  std::vector<std::string> clipOnly, parameterDecays, rateMultipliers;
+  std::string mode = "graph";
   std::optional<double> labelSmoothing;
   std::optional<int64_t> batchSize;
   std::optional<int64_t> batchTokens;

@@ -18,17 +18,30 @@ void registerPasses();
 /// streams.
 void buildImportPipeline(mlir::OpPassManager &pm);
 
-struct StepOptions {
-  /// Such as `T:2048`.
-  std::vector<std::string> bounds;
-  /// `f32`, `bf16` or `fp16`.
-  std::string precision = "f32";
+/// What shapes the update. `docs/optimizers.md` describes each choice.
+struct UpdateOptions {
   std::string optimizer = "adamw";
-  /// Whether a batch takes more than one micro-batch.
-  bool accumulate = false;
   /// `pytorch` or `tensorflow`.
   std::string adamForm = "pytorch";
   double adamEpsilon = 1e-8;
+  bool nesterov = false, centered = false;
+  /// `decoupled`, `l1` or `l2`.
+  std::string decay = "decoupled";
+  /// The `kind` and `only` of `train-clip`.
+  std::string clip = "global-norm";
+  std::vector<std::string> clipped;
+};
+
+struct StepOptions {
+  /// Such as `T:2048`.
+  std::vector<std::string> bounds;
+  /// `f32`, `bf16`, or `fp16` with a loss scale.
+  std::string precision = "f32";
+  UpdateOptions update;
+  /// Whether a batch takes more than one micro-batch.
+  bool accumulate = false;
+  /// Whether each op is to run alone, with a probe on its result.
+  bool isEager = false;
   /// Whether to leave out the entry points that do not train.
   bool stepOnly = false;
   /// The `rows` and `hypotheses` of `train-cache-attention`. 0 leaves it out.
@@ -47,6 +60,8 @@ struct PlanOptions {
   RecomputeReport *report = nullptr;
   /// Without outlining, the result shows its memory but cannot be compiled.
   bool outlines = true;
+  /// As in `StepOptions`. Nothing is then chunked or rebuilt.
+  bool isEager = false;
 };
 
 /// `cogway-plan`: from any `train` functions with named ports and bounded sizes

@@ -78,6 +78,17 @@ def CacheAttention : ModulePass<"train-cache-attention"> {
   ];
 }
 
+def SeparateOps : FunctionPass<"train-separate-ops"> {
+  let summary = "For eager mode, keeps each op out of the others' kernels";
+  let description = [{
+    In a function with a loss, a `train.barrier` follows each op that is not a
+    view. It carries a *probe*: the result's name, the op and its location, and
+    whether the result may rightly be infinite. `train-autodiff` then does the
+    same for each op's gradient.
+  }];
+  let dependentDialects = ["::cogway::train::TrainDialect"];
+}
+
 def Autodiff : ModulePass<"train-autodiff"> {
   let summary = "Adds the gradient of the loss for each parameter";
   let description = [{
@@ -98,26 +109,69 @@ def Accumulate : ModulePass<"train-accumulate"> {
   }];
 }
 
-def Clip : FunctionPass<"train-clip"> {
-  let summary = "Scales gradients down to a global norm";
+def LossScale : ModulePass<"train-loss-scale"> {
+  let summary = "Scales the backward pass, and unscales the gradients";
   let description = [{
-    Adds the input `clip_norm`, where 0 means no clipping, and the output
-    `grad_norm`.
+    The backward pass starts from the input `loss_scale` in place of 1, and the
+    gradients are divided by it after any accumulation. `train-clip` folds that
+    division into its own arithmetic, so it costs no pass over memory, and an
+    overflow shows in its `grad_norm`.
   }];
+}
+
+def Clip : FunctionPass<"train-clip"> {
+  let summary = "Measures the gradients, and limits them";
+  let description = [{
+    Adds the output `grad_norm`, over all gradients before clipping, which is not
+    finite if any element is not. The norms' limit is the input `clip_norm`, where
+    0 means none. Values lie between the inputs `clip_low` and `clip_high`.
+  }];
+  let options = [
+    Option<"kind", "kind", "std::string", "\"global-norm\"",
+           "global-norm, tensor-norm or value">,
+    ListOption<"only", "only", "std::string", "The parameters to clip; by default all">
+  ];
+}
+
+def Regularize : FunctionPass<"train-regularize"> {
+  let summary = "Adds L1 or L2 weight decay to the gradients";
+  let description = [{
+    The strength is a parameter's own `train.decay`, if that is a number, or else
+    the input `weight_decay`.
+  }];
+  let options = [Option<"kind", "kind", "std::string", "\"l2\"", "l1 or l2">];
 }
 
 def Optimize : FunctionPass<"train-optimize"> {
   let summary = "Turns gradients into updates of the parameters";
   let description = [{
-    Adds the optimizer's state and the inputs `learning_rate` and `weight_decay`.
-    When `grad_norm` is not finite, every update keeps its old value.
+    Adds the optimizer's state, and inputs for `learning_rate` and its other
+    numbers. Unless `train-regularize` has run, it applies `weight_decay` to the
+    weights directly. When `grad_norm` is not finite, every update keeps its old
+    value.
   }];
   let options = [
-    Option<"optimizer", "optimizer", "std::string", "\"adamw\"", "adamw, lamb or sgd">,
+    Option<"optimizer", "optimizer", "std::string", "\"adamw\"",
+           "As for cogway --optimizer">,
     Option<"adamForm", "adam-form", "std::string", "\"pytorch\"",
            "pytorch adds epsilon after the bias correction, tensorflow before it">,
-    Option<"adamEpsilon", "adam-epsilon", "double", "1e-8", "For adamw and lamb">
+    Option<"adamEpsilon", "adam-epsilon", "double", "1e-8", "For adamw, adam and lamb">,
+    Option<"nesterov", "nesterov", "bool", "false", "For momentum">,
+    Option<"centered", "centered", "bool", "false", "For rmsprop">
   ];
+}
+
+def SeparateResults : FunctionPass<"train-separate-results"> {
+  let summary = "For eager mode, gives each gradient or update a probe";
+  let description = [{
+    It runs after each stage of the update, which then has kernels of its own.
+  }];
+  let options = [
+    Option<"prefix", "prefix", "std::string", "\"gradient\"", "What the names start with">,
+    Option<"source", "source", "std::string", "\"the gradient\"", "The stage, in words">,
+    Option<"updates", "updates", "bool", "false", "Probe the updates, not the gradients">
+  ];
+  let dependentDialects = ["::cogway::train::TrainDialect"];
 }
 
 def MarkActivations : FunctionPass<"train-mark-activations"> {
@@ -222,6 +276,14 @@ def Fuse : FunctionPass<"train-fuse"> {
     are copied into every kernel that reads them. No cast or order of reduction
     changes.
   }];
+}
+
+def AttachProbes : FunctionPass<"train-attach-probes"> {
+  let summary = "For eager mode, moves probes to the kernels that they follow";
+  let description = [{
+    From there they reach the dispatches, and the runtime.
+  }];
+  let dependentDialects = ["::cogway::train::TrainDialect"];
 }
 
 def Schedule : FunctionPass<"train-schedule"> {

@@ -22,6 +22,12 @@
 // RUN: %{compile} --model %t/changed.mlir -o %t/out %{expect} MISS
 // RUN: %{compile} --model %s --optimizer sgd -o %t/out %{expect} MISS
 // RUN: %{compile} --model %s --batch-size 2 -o %t/out %{expect} MISS
+// RUN: %{compile} --model %s --clip value -o %t/out %{expect} MISS
+
+// An eager program names the model's file and lines.
+// RUN: %{compile} --model %s --mode eager -o %t/out %{expect} MISS
+// RUN: %{compile} --model %s --mode eager -o %t/out %{expect} HIT
+// RUN: %{compile} --model %t/renamed.mlir --mode eager -o %t/out %{expect} MISS
 
 // RUN: %{compile} --model %s --dump-ir %t/ir -o %t/out %{expect} MISS
 // RUN: cogway-opt %t/ir/1-import.mlir && cogway-opt %t/ir/2-step.mlir

@@ -13,10 +13,26 @@
 // RUN: %{refuse} --train-create-entries --train-accumulate %{check}=GRADIENTS
 // RUN: %{refuse} --train-create-entries --train-optimize %{check}=GRADIENTS
 // RUN: %{refuse} %{gradients} --train-optimize --train-clip %{check}=GRADIENTS
+// RUN: %{refuse} %{gradients} --train-optimize --train-loss-scale %{check}=GRADIENTS
 // GRADIENTS: error: @step has no gradients; this pass runs after train-autodiff and before train-optimize
 
 // RUN: %{refuse} %{gradients} --train-clip --train-accumulate %{check}=CLIP
 // CLIP: error: train-accumulate must run before train-clip
+
+// RUN: %{refuse} %{gradients} --train-loss-scale --train-accumulate %{check}=SCALED
+// SCALED: error: train-accumulate must run before train-loss-scale
+
+// RUN: %{refuse} %{gradients} --train-clip --train-loss-scale %{check}=UNSCALE
+// UNSCALE: error: train-loss-scale must run before train-clip
+
+// RUN: %{refuse} %{gradients} --train-loss-scale --train-loss-scale %{check}=TWICE
+// TWICE: error: train-loss-scale has already run
+
+// RUN: %{refuse} --train-loss-scale %{check}=SEED
+// SEED: error: there is no backward pass to scale; run train-autodiff first
+
+// RUN: %{refuse} %{gradients} --train-regularize --train-clip %{check}=DECAY
+// DECAY: error: train-clip must run before train-regularize
 
 // RUN: %{refuse} --train-create-entries --train-recompute %{check}=BACKWARD
 // BACKWARD: error: @step has no backward pass; train-recompute runs after train-autodiff

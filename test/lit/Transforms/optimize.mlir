@@ -2,6 +2,8 @@
 // RUN: cogway-opt %s --train-optimize | FileCheck %s --check-prefix=ADAMW
 // RUN: cogway-opt %s --train-clip --train-optimize=optimizer=sgd \
 // RUN:   | FileCheck %s --check-prefix=GUARDED
+// RUN: cogway-opt %s --train-optimize='optimizer=rmsprop centered' \
+// RUN:   | FileCheck %s --check-prefix=RMSPROP
 // RUN: not cogway-opt %s --train-optimize=optimizer=newton 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=UNKNOWN
 
@@ -23,6 +25,11 @@
 // ADAMW-SAME: {train.updates = "moment1/w"}
 // ADAMW-SAME: {train.updates = "moment2/w"}
 // ADAMW-SAME: {train.updates = "w"}
+
+// RMSPROP:      {train.input = "one_minus_rho"}
+// RMSPROP-SAME: {train.updates = "mean_square/w"}
+// RMSPROP-SAME: {train.updates = "mean/w"}
+// RMSPROP-SAME: {train.updates = "velocity/w"}
 
 // With a norm that is not finite, each weight keeps its old value.
 // GUARDED: %[[W:.*]] = train.select %{{.*}}, %arg0 :

@@ -80,7 +80,7 @@ func.func private @unknown_initializer(!train.tensor<f32[8]> {train.init = {xavi
 // -----
 
 // expected-error @+1 {{train.decay must be true or false}}
-func.func private @decay_as_a_rate(!train.tensor<f32[8]> {train.decay = 0.1})
+func.func private @negative_decay(!train.tensor<f32[8]> {train.decay = -0.1})
 
 // -----
 
