@@ -73,6 +73,7 @@ void Hyperparameters::setOptimizer(std::string_view optimizer,
         inputs[number.input] = static_cast<float>(1 - value);
     } else if (number.given) {
       std::vector<std::string_view> names;
+      names.reserve(number.defaults.size());
       for (const auto &[name, value] : number.defaults)
         names.push_back(name);
       fail("{} is for --optimizer {}, but the optimizer is {}", number.option,

@@ -8,6 +8,7 @@ import torch
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
+import bert
 import reference
 from handwritten import ROOT, SCALARS, Bigram, train_model
 from harness import (
@@ -18,6 +19,7 @@ from harness import (
     launch,
     read_weights,
     refuse,
+    succeed,
     train,
     write_examples,
 )
@@ -57,6 +59,15 @@ def test_it_agrees_with_graph_mode_with_dropout_on(tmp_path, job):
     eager, graph = assert_modes_agree(tmp_path, job | {"eval_data": job["data"]})
     start = read_weights(job["model"])
     reference.assert_same_updates(start, eager.weights, graph.weights, job["steps"])
+
+
+@pytest.mark.usefixtures("emulated_gpu")
+def test_bert_on_a_gpu_agrees_with_pruned_rows_on_a_cpu(tmp_path):
+    task = "bert-pretrain"
+    job = bert.list_options(task) | SGD | {"precision": "f32", "steps": 2}
+    job["model"] = bert.save_model(tmp_path / "model", task, **bert.DROPOUT)
+    job["data"] = write_examples(tmp_path / "a.jsonl", bert.draw_examples(task))
+    assert_modes_agree(tmp_path, job | {"target": GPU})
 
 
 def test_a_translator_agrees_in_fp16_and_in_micro_batches(tmp_path, job, examples):
@@ -193,6 +204,15 @@ def test_dumps_of_micro_batches_in_fp16(tmp_path, data, examples):
     error = dump["gradient/table"] - model.table.grad
     assert error.norm() < 5e-3 * model.table.grad.norm()
     assert torch.equal(dump["updated/table"], model.table)
+
+
+def test_generation_is_the_same(model):
+    job = {"model": model, "precision": "f32", "prompt_ids": "5,60,7", "temperature": 0}
+    eager, graph = (
+        succeed(COGWAY, "generate", max_new_tokens=5, mode=mode, **job)
+        for mode in ("eager", "graph")
+    )
+    assert eager == graph
 
 
 def test_a_run_can_resume_in_the_other_mode(tmp_path, data):

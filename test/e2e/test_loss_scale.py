@@ -15,6 +15,7 @@ from harness import (
     GPU,
     IGNORED,
     Run,
+    draw_examples,
     launch,
     plan,
     read_weights,
@@ -141,7 +142,8 @@ def test_a_scaled_gradient_whose_square_overflows_is_finite(tmp_path):
 def test_the_scale_saves_gradients_that_f16_would_lose(tmp_path):
     body = """
         %product = train.matmul %a, %b : f32[2, 2]
-        %sum = train.reduce %product {kind = "sum", dims = [0, 1]} : (f32[2, 2]) -> f32[]
+        %sum = train.reduce %product {kind = "sum", dims = [0, 1]}
+            : (f32[2, 2]) -> f32[]
         %tiny = train.constant {value = 1.0e-8} : f32[]
         %loss = train.mul %sum, %tiny : f32[]"""
     parameters = [("a", "2, 2", ""), ("b", "2, 2", "")]
@@ -191,6 +193,17 @@ def test_fp16_is_within_twice_the_error_of_autocast(
     Contest(
         tmp_path, model, examples, reference.compute_loss, {}, optimizer
     ).check_fp16()
+
+
+def test_the_scale_reaches_logits_that_are_computed_in_chunks(tmp_path):
+    sizes = {"vocab_size": 50257, "n_positions": 200, "n_embd": 12, "n_layer": 1}
+    job = {"model": reference.save_config(tmp_path, **sizes), "batch_size": 4}
+    job["data"] = write_examples(tmp_path / "a.jsonl", draw_examples([190] * 4, 50257))
+    exact, mixed = (
+        train(tmp_path / name, precision=name, steps=1, **job).figures("grad_norm")
+        for name in ("f32", "fp16")
+    )
+    assert mixed == pytest.approx(exact, rel=2e-3)
 
 
 @pytest.mark.parametrize("target", [None, GPU])

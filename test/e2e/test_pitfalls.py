@@ -172,7 +172,8 @@ def test_the_norm_of_f16_values_is_finite(tmp_path, level):
         %wide = train.cast %half : (f16[4]) -> f32[4]
         %y = train.layer_norm %wide, %gain, %shift {{epsilon = 1.0e-12}} : f32[4]
         %squares = train.mul %y, %y : f32[4]
-        %loss = train.reduce %squares {{kind = "sum", dims = [0]}} : (f32[4]) -> f32[]"""
+        %loss = train.reduce %squares {{kind = "sum", dims = [0]}}
+            : (f32[4]) -> f32[]"""
     parameters = [("gain", "4", ""), ("shift", "4", "")]
     (step,) = train_model(tmp_path, parameters, body, precision="fp16").metrics
     assert step["loss"] == pytest.approx(8 if level else 4)

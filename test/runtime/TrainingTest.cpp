@@ -6,6 +6,7 @@
 #include "runtime/Training/OutputFolder.h"
 #include "runtime/Training/Recorded.h"
 #include "runtime/Training/Schedule.h"
+#include "runtime/Training/Settings.h"
 #include "runtime/Weights/Folder.h"
 #include "test/runtime/Bigram.h"
 #include "test/runtime/Fixture.h"
@@ -108,6 +109,11 @@ TEST(ScheduleTest, MatchesTransformers) {
   EXPECT_THAT(getRates(Schedule::Cosine, 2),
               ElementsAre(0, 1.5, 3, near(2.25), near(0.75)));
   EXPECT_EQ(getRates(Schedule::Linear, 0)[0], 3);
+}
+
+TEST(SettingsTest, AnOlderCheckpointHadTheDefaultsOfLaterOptions) {
+  EXPECT_NO_THROW(checkSameRun({}, {{"--adam-beta2", "0.999"}}, "out"));
+  EXPECT_THROW(checkSameRun({}, {{"--adam-beta2", "0.9"}}, "out"), Error);
 }
 
 TEST_F(TrainingTest, LearnsAndFillsTheOutputFolder) {
