@@ -45,6 +45,7 @@ add_library(CogwayDevices STATIC
   CUDA/Graphs.cpp
   CUDA/Library.cpp
   CUDA/Modules.cpp
+  CUDA/Ordering.cpp
   CUDA/Products.cpp
   CUDA/Ranges.cpp
   CUDA/Transfers.cpp

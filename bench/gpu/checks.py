@@ -1,6 +1,7 @@
 """Holds the GPU's results to the CPU's, and runs compute-sanitizer."""
 
 import json
+import re
 import shutil
 import tempfile
 from dataclasses import dataclass
@@ -12,10 +13,16 @@ from safetensors.numpy import load_file
 
 from bench.gpu.jobs import Job
 from bench.gpu.session import CheckError, Session
+from bench.measure import list_scale_options
 
 SANITIZER_TOOLS = ("memcheck", "racecheck", "synccheck")
+LIBRARY_KERNELS = "nvjet|cutlass|xmma|cublas|gemm|gemv"
 # Relative errors of the loss, the gradient's norm and each tensor's update.
-TOLERANCES = {"f32": (1e-4, 1e-3, 2e-3), "bf16": (5e-3, 3e-2, 1e-1)}
+TOLERANCES = {
+    "f32": (1e-4, 1e-3, 2e-3),
+    "bf16": (5e-3, 3e-2, 1e-1),
+    "fp16": (1e-3, 1e-2, 3e-2),
+}
 
 
 @dataclass(frozen=True)
@@ -38,7 +45,12 @@ def train(
     with tempfile.TemporaryDirectory(dir=session.files) as name:
         output = Path(name) / "run"
         paths = f"--data={folder / data}.jsonl", f"--output={output}"
-        fixed = "--no-shuffle", "--schedule=constant", "--threads=4"
+        fixed = (
+            "--no-shuffle",
+            "--schedule=constant",
+            "--threads=4",
+            *list_scale_options(job.precision),
+        )
         result = session.execute(
             *under, folder / side, "train", *paths, *fixed, *options
         )
@@ -46,13 +58,17 @@ def train(
         steps = [json.loads(line) for line in lines]
         if any(step["skipped"] for step in steps):
             raise CheckError("a step was skipped, so its gradient was not finite")
-        return Trained(steps, load_file(output / "model.safetensors"), result.stderr)
+        return Trained(
+            steps,
+            load_file(output / "model.safetensors"),
+            result.stdout + result.stderr,
+        )
 
 
-def check_case(session: Session, case: Path, under: tuple[str, ...] = ()) -> str:
+def check_case(session: Session, case: Path) -> str:
     """The runner compares, and prints the worst error."""
     runner = session.files / "cogway-op-runner"
-    return session.execute(*under, runner, case).stdout.strip().splitlines()[-1]
+    return session.execute(runner, case).stdout.strip().splitlines()[-1]
 
 
 def find_worst_update(
@@ -99,11 +115,30 @@ def sanitize(tool: str) -> tuple[str, ...]:
     path = shutil.which("compute-sanitizer")
     if not path:
         raise CheckError("compute-sanitizer is not on the path")
+    # racecheck crashes on Hopper if cuBLASLt's kernels are left out, and reports races
+    # in them if they are not. So `check_races` reads its reports.
+    if tool == "racecheck":
+        return path, "--tool=racecheck", "--print-limit=0"
     # The library's own kernels are not Cogway's to mend, and are slow to instrument.
-    library = "--kernel-name-exclude", "regex=nvjet|cutlass|xmma|cublas|gemm|gemv"
+    library = "--kernel-name-exclude", f"regex={LIBRARY_KERNELS}"
     return path, f"--tool={tool}", "--error-exitcode=3", "--print-limit=5", *library
 
 
+def check_races(log: str) -> None:
+    for kernel in re.findall(r"Race reported between \w+ access at (.*)", log):
+        if not re.search(LIBRARY_KERNELS, kernel):
+            raise CheckError(f"a race in {kernel}")
+
+
+def sanitize_case(session: Session, case: Path, tool: str) -> str:
+    runner = session.files / "cogway-op-runner"
+    check_races(session.execute(*sanitize(tool), runner, case).stdout)
+    return ""
+
+
 def sanitize_model(session: Session, job: Job, tool: str) -> str:
-    trained = train(session, job, "gpu", "check", "--steps=3", under=sanitize(tool))
+    # A race is inside one launch, and the library's kernels make each step slow.
+    steps = f"--steps={1 if tool == 'racecheck' else 3}"
+    trained = train(session, job, "gpu", "check", steps, under=sanitize(tool))
+    check_races(trained.log)
     return f"{len(trained.steps)} steps"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from bench.workloads import BERT_128, CLASSIFY, GPT2, PRECISIONS, Workload
+from bench.workloads import BERT_128, CLASSIFY, GPT2, PRECISIONS, TRANSLATE, Workload
 
 # Every side passes through its timed batches this often, and the last pass counts. By
 # then each shape has been compiled and captured.
@@ -54,11 +54,13 @@ def list_jobs(small: bool) -> list[Job]:
         "gpt2": replace(GPT2, heads=width // 64, **sizes),
         "bert": replace(BERT_128, predictions=5, **sizes),
         "classify": replace(CLASSIFY, **sizes),
+        "translate": replace(TRANSLATE, **sizes),
     }
     jobs = [
         Job(f"tiny-{name}-{precision}", workload, precision, steps, 4, length)
         for name, workload in tiny.items()
         for precision in PRECISIONS
+        if precision != "fp16" or name == "translate"
     ]
     if small:
         return [jobs[0], jobs[3], replace(jobs[5], goal=2.0)]
@@ -68,6 +70,8 @@ def list_jobs(small: bool) -> list[Job]:
         ("bert-256x128", replace(BERT_128, examples=256), 1.5),
         ("classify-32", replace(CLASSIFY, timed_steps=20), 2.0),
         ("classify-256", replace(CLASSIFY, examples=256), 2.0),
+        ("translate-32", replace(TRANSLATE, timed_steps=20), 2.0),
+        ("translate-256", replace(TRANSLATE, examples=256), 2.0),
     ]
     return jobs + [
         Job(name, workload, "bf16", 1, 3, min(workload.length, 300), goal)

@@ -21,7 +21,7 @@ from bench.markdown import format_table
 
 # Of the eight minutes: when the parallel checks and the peers' compiles must end, and
 # when all must.
-CHECK_SECONDS, ALL_SECONDS = 240, 465
+CHECK_SECONDS, ALL_SECONDS = 300, 465
 # The cases whose threads share memory most, which are worth the sanitizer's time.
 SANITIZED_CASES = ("teams", "attention")
 
@@ -44,9 +44,6 @@ def run_checks(session: Session, jobs: list[Job]) -> list[Row]:
     """Those that take little of the GPU's memory, many at a time."""
     cases = sorted((session.files / "cases").iterdir())
 
-    def sanitize_case(case: Path, tool: str) -> str:
-        return checks.check_case(session, case, checks.sanitize(tool))
-
     models: list[Task] = [
         (job.name, "against the CPU", partial(checks.check_model, session, job))
         for job in jobs
@@ -66,7 +63,7 @@ def run_checks(session: Session, jobs: list[Job]) -> list[Row]:
             for job in jobs
         ]
         tasks += [
-            (case.name, tool, partial(sanitize_case, case, tool))
+            (case.name, tool, partial(checks.sanitize_case, session, case, tool))
             for case in cases
             if case.name.startswith(SANITIZED_CASES)
         ]

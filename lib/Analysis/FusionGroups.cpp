@@ -31,14 +31,15 @@ struct Node {
   /// Every op whose results the group uses.
   SmallVector<size_t> predecessors;
   bool isClosed = false, hasSkeleton = false, hasRows = false;
+  bool reducesRows = false, reducesColumns = false;
   /// The parts that its partial sums cut the rows into, if it has any.
   int64_t parts = 0;
 };
 
 class Grouper {
 public:
-  Grouper(Block &block, function_ref<bool(Operation *)> isView)
-      : isView(isView) {
+  Grouper(Block &block, function_ref<bool(Operation *)> isView, int64_t longestRow)
+      : isView(isView), longestRow(longestRow) {
     for (Operation &op : block.without_terminator())
       if (!isView(&op))
         addNode(&op);
@@ -122,6 +123,8 @@ private:
     node.hasSkeleton = skeleton != nullptr;
     node.isClosed = skeleton && !skeleton.takesEpilogue();
     node.hasRows = node.level != Level::Element;
+    node.reducesRows = node.level == Level::Row;
+    node.reducesColumns = node.level == Level::Part || (reduce && !node.reducesRows);
   }
 
   /// The level at which `node` reads `use` in step, if it does.
@@ -255,7 +258,9 @@ private:
     Node &kept = nodes[b], &merged = nodes[a];
     bool hasSkeleton = kept.hasSkeleton || merged.hasSkeleton;
     bool hasRows = kept.hasRows || merged.hasRows;
-    if (a == b || kept.isClosed || merged.isClosed ||
+    bool reducesRows = kept.reducesRows || merged.reducesRows;
+    bool reducesColumns = kept.reducesColumns || merged.reducesColumns;
+    if (a == b || (reducesRows && reducesColumns && !kept.frame.empty() && kept.frame.back().getBound() > longestRow) || kept.isClosed || merged.isClosed ||
         (kept.parts && merged.parts && kept.parts != merged.parts) ||
         (kept.hasSkeleton && merged.hasSkeleton) || (hasSkeleton && hasRows) ||
         mustWait(a, b))
@@ -265,6 +270,8 @@ private:
     kept.size += merged.size;
     kept.hasSkeleton = hasSkeleton;
     kept.hasRows = hasRows;
+    kept.reducesRows = reducesRows;
+    kept.reducesColumns = reducesColumns;
     kept.parts = std::max(kept.parts, merged.parts);
     kept.waiters.append(merged.waiters);
     kept.predecessors.append(merged.predecessors);
@@ -296,6 +303,7 @@ private:
   }
 
   function_ref<bool(Operation *)> isView;
+  int64_t longestRow;
   std::vector<Node> nodes;
   DenseMap<Operation *, size_t> indices;
   /// A topological order of the groups, and each one's place in it, which keep
@@ -309,8 +317,8 @@ private:
 } // namespace
 
 std::vector<SmallVector<Operation *>>
-findFusionGroups(Block &block, function_ref<bool(Operation *)> isView) {
-  Grouper grouper(block, isView);
+findFusionGroups(Block &block, function_ref<bool(Operation *)> isView, int64_t longestRow) {
+  Grouper grouper(block, isView, longestRow);
   grouper.run();
   return grouper.takeGroups();
 }

@@ -13,6 +13,9 @@ struct Grid {
   int64_t most = 1;
   /// In each of them.
   int64_t threads = 1;
+  /// How many should fit on one of a GPU's multiprocessors at once, which
+  /// limits their registers.
+  int64_t residents = 1;
 };
 
 /// What the row skeleton has to do.
@@ -45,6 +48,8 @@ struct RowLayout {
   int64_t unroll = 1;
   /// Whether loops should leave costly values in memory for later passes.
   bool spills = false;
+  /// As in `Grid`.
+  int64_t residents = 1;
 };
 
 /// A workgroup is one team. It owns the table's rows that are equal modulo

@@ -49,7 +49,8 @@ public:
     int64_t most =
         parts ? parts : ceilDiv(product(outer).getBound(), layout.rows);
 
-    Grid grid{count * pieces, most * pieces, layout.team * layout.teams};
+    Grid grid{count * pieces, most * pieces, layout.team * layout.teams,
+              layout.residents};
     kernel.forWorkgroup(grid, [&](Lanes id) {
       part = id / pieces;
       member = kernel.getThread() % layout.team;

@@ -89,8 +89,8 @@ Compilation::makeRecipe(bool withWeights) const {
   recipe->precision = settings.precision;
   recipe->optimizer = settings.update.optimizer;
   recipe->batch_size = bounds.batchSize;
-  recipe->batch_tokens = options.batchTokens ? bounds.batchTokens : 0;
-  recipe->is_smoothed = source.isSmoothed;
+  recipe->batch_tokens = options.batchTokens.value_or(0);
+  recipe->label_smoothing = source.labelSmoothing;
   recipe->special_tokens = std::make_unique<schema::SpecialTokensT>();
   schema::SpecialTokensT &special = *recipe->special_tokens;
   special.decoder_start = source.special.decoderStart;
@@ -155,18 +155,24 @@ std::vector<uint8_t> Compilation::compile(Entries entries, bool withWeights) {
     program = generateCode(search);
     cached.store(*program);
   }
-  int64_t requested = bounds.examples;
-  bounds = search.getBounds(
-      (*std::ranges::find(program->dimensions, abi::dimension::kExamples,
-                          &schema::DimensionT::name))
-          ->bound);
+  auto getBound = [&](const char *name) {
+    return (*std::ranges::find(program->dimensions, name,
+                               &schema::DimensionT::name))
+        ->bound;
+  };
+  int64_t requested = bounds.getSize();
+  bounds.examples = getBound(abi::dimension::kExamples);
+  bounds.tokens = getBound(abi::dimension::kTokens);
+  bounds = search.getBounds(bounds.getSize());
   runtime::note("{} for {} ({}) in {:.2f} s",
                 isCached ? "Loaded the cached program" : "Compiled",
                 settings.machine.name, settings.precision,
                 stopwatch.getSeconds());
-  if (!options.microBatchSize && bounds.examples < requested)
+  if (!options.microBatchSize && bounds.getSize() < requested)
     runtime::note("Micro-batches hold {}, to stay within {}",
-                  runtime::formatCount(bounds.examples, "example"),
+                  bounds.isCutByTokens
+                      ? runtime::formatCount(bounds.tokens, "token")
+                      : runtime::formatCount(bounds.examples, "example"),
                   runtime::formatBytes(search.getBudget()));
   Footprint outside = FootprintModel(settings.machine, source).estimate(bounds);
   recipe->memory = std::make_unique<schema::MemoryPlanT>();

@@ -64,6 +64,9 @@ void buildStepPipeline(OpPassManager &pm, const StepOptions &options) {
   // Before autodiff, so that the backward pass follows from the same casts.
   if (options.precision != "f32")
     pm.addNestedPass<func::FuncOp>(createMixedPrecision({options.precision}));
+  // After the casts, so that the 16-bit copies are what is joined.
+  if (options.mergesProjections)
+    pm.addNestedPass<func::FuncOp>(createMergeProjections());
   // After the casts are in, since an overflow starts at one.
   if (options.isEager)
     pm.addNestedPass<func::FuncOp>(createSeparateOps());
@@ -109,7 +112,9 @@ void buildPlanPipeline(OpPassManager &pm, const Machine &machine,
   if (!options.isEager)
     functions.addPass(
         createRecompute(getRecomputeOptions(machine, options), options.report));
-  functions.addPass(createFuse());
+  // Past this, a GPU's block could not keep a row's column sums in registers.
+  constexpr int64_t kLongestInRegisters = 8192;
+  functions.addPass(createFuse({machine.gpu ? kLongestInRegisters : INT64_MAX}));
   // While the barriers that carry the probes are still there.
   if (options.isEager)
     functions.addPass(createAttachProbes());

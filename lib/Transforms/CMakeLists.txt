@@ -19,6 +19,7 @@ cogway_add_library(CogwayTransforms
   IsolateProducts.cpp
   LossScale.cpp
   MarkActivations.cpp
+  MergeProjections.cpp
   MixedPrecision.cpp
   Optimize.cpp
   Outline.cpp

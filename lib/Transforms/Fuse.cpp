@@ -35,9 +35,9 @@ public:
     forEachCommandBlock(function, [&](Block &block) { eraseDead(block); });
   }
 
-  void fuse(Block &block) {
+  void fuse(Block &block, int64_t longestRow) {
     for (ArrayRef<Operation *> group : findFusionGroups(
-             block, [&](Operation *op) { return views.contains(op); }))
+             block, [&](Operation *op) { return views.contains(op); }, longestRow))
       wrap(group);
     sortInOrder(block);
     eraseDead(block);
@@ -160,6 +160,7 @@ private:
 };
 
 struct FusePass : impl::FuseBase<FusePass> {
+  using Base::Base;
   void runOnOperation() override {
     func::FuncOp function = getOperation();
     WalkResult walk = function.getBody().walk([](Operation *op) -> WalkResult {
@@ -174,7 +175,7 @@ struct FusePass : impl::FuseBase<FusePass> {
     if (walk.wasInterrupted())
       return signalPassFailure();
     Fuser fuser(function);
-    forEachCommandBlock(function, [&](Block &block) { fuser.fuse(block); });
+    forEachCommandBlock(function, [&](Block &block) { fuser.fuse(block, longestRow); });
   }
 };
 } // namespace

@@ -20,6 +20,13 @@ static Dim getPadded(const Dim &dim) {
   return static_cast<int64_t>(llvm::alignTo(*size, kMultiple));
 }
 
+static bool isSummedDownColumns(Operation *reader) {
+  if (isa<CastOp>(reader) && reader->hasOneUse())
+    reader = *reader->user_begin();
+  auto reduce = dyn_cast<ReduceOp>(reader);
+  return reduce && !reduce.isAlongRows();
+}
+
 namespace {
 class Padder {
 public:
@@ -63,6 +70,13 @@ private:
       if (shape[dim] != 0)
         x = concat({x, constant(b, x.getType().with(shape), 0)}, dim);
     }
+    // A bias's gradient reads the padded rows too, so that only they are
+    // stored.
+    if (rank == 2 && x.getShape()[0] == typeOf(matrix).getShape()[0] &&
+        x.get() != matrix && !isViewOfArgument(matrix))
+      matrix.replaceUsesWithIf(
+          x.slice(1, 0, typeOf(matrix).getShape()[1]).get(),
+          [](OpOperand &use) { return isSummedDownColumns(use.getOwner()); });
     return padded[matrix] = x.get();
   }
 

@@ -44,7 +44,7 @@ public:
         table(gpu.allocate(sizes.table)),
         transfers(gpu, stream.get(), sizes.staging), products(loadProducts()),
         modules(gpu, *program->executable()),
-        graphs(gpu, stream.get(), [this](const Call &call) { issue(call); }) {
+        graphs(gpu, stream.get(), {[this](const Call &issued, size_t index) { issue(issued, index); }, [this](const Work &work) { return listAccesses(work); }}) {
     if (sizes.arena > 0)
       gpu.driver.memsetD8Async(arena.get(), 0, sizes.arena, stream.get());
   }
@@ -136,24 +136,39 @@ private:
     return static_cast<int64_t>(start);
   }
 
-  void issue(const Call &issued) {
-    auto recordTime = [&](size_t index) {
+  void issue(const Call &issued, size_t index) {
+    auto recordTime = [&](size_t event) {
       // Without the flag, a captured event would only order the graph's nodes.
       if (issued.isTimed)
-        gpu.driver.eventRecordWithFlags(events[index].get(), stream.get(),
+        gpu.driver.eventRecordWithFlags(events[event].get(), stream.get(),
                                         kEventRecordExternal);
     };
-    recordTime(0);
-    for (size_t index = 0; index < issued.work.size(); ++index) {
-      const Work &work = issued.work[index];
-      const char *name = getKernel(*work.dispatch).name()->c_str();
-      try {
-        ranges.mark(name, [&] { issue(work); });
-      } catch (const Error &error) {
-        fail("kernel '{}': {}", name, error.what());
-      }
-      recordTime(index + 1);
+    if (index == 0)
+      recordTime(0);
+    const Work &work = issued.work[index];
+    const char *name = getKernel(*work.dispatch).name()->c_str();
+    try {
+      ranges.mark(name, [&] { issue(work); });
+    } catch (const Error &error) {
+      fail("kernel '{}': {}", name, error.what());
     }
+    recordTime(index + 1);
+  }
+
+  /// The scratch counts as the byte before the arena. A product's zeroing of
+  /// its operands' tails is no write, since no reader depends on what is there.
+  std::vector<Access> listAccesses(const Work &work) {
+    const schema::Dispatch &dispatch = *work.dispatch;
+    const schema::Kernel &kernel = getKernel(dispatch);
+    std::vector<Access> accesses;
+    for (const schema::Binding *binding : *dispatch.bindings())
+      accesses.push_back({binding->offset(), binding->offset() + binding->bytes(),
+                          accesses.size() >= dispatch.reads()});
+    locateBuffers(dispatch, work.iteration, arena.get(), buffers);
+    if (kernel.product() ? products->usesWorkspace(kernel, work.bucket.shape, buffers)
+                         : kernel.scratch_bytes() > 0)
+      accesses.push_back({-1, 0, true});
+    return accesses;
   }
 
   void issue(const Work &work) {
@@ -192,7 +207,6 @@ private:
   const Sizes sizes;
   const Ranges ranges;
   const Gpu gpu;
-  /// All kernels run on it, so one scratch serves them all.
   Owned<Stream> stream;
   Owned<std::byte> arena;
   Owned<std::byte> scratch;

@@ -7,6 +7,7 @@
 #include "runtime/CUDA/Library.h"
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 
 namespace cogway::runtime::cuda {
@@ -14,7 +15,9 @@ namespace cogway::runtime::cuda {
 struct Context;
 struct Event;
 struct Graph;
+struct GraphEdge;
 struct GraphExec;
+struct GraphNode;
 struct KernelFunction;
 struct Module;
 struct Stream;
@@ -27,6 +30,7 @@ inline constexpr Status kErrorStubLibrary = 34;
 inline constexpr Status kErrorNoDevice = 100;
 
 inline constexpr unsigned kStreamNonBlocking = 1;
+inline constexpr unsigned kStreamSetCaptureDependencies = 1;
 inline constexpr unsigned kEventDisableTiming = 2;
 inline constexpr unsigned kEventRecordExternal = 1;
 
@@ -38,6 +42,7 @@ enum class DeviceAttribute : unsigned {
 enum class FunctionAttribute : unsigned { MaxDynamicSharedBytes = 8 };
 enum class JitOption : unsigned { ErrorLog = 5, ErrorLogBytes = 6 };
 enum class CaptureMode : unsigned { Relaxed = 2 };
+enum class CaptureStatus : unsigned {};
 
 /// What it takes to tell that the driver is too old to have the rest.
 struct DriverVersion : Library {
@@ -114,6 +119,13 @@ struct Driver : DriverVersion {
 
   Function<"cuStreamBeginCapture_v2", Status(Stream *, CaptureMode)>
       streamBeginCapture{this};
+  Function<"cuStreamGetCaptureInfo_v3",
+           Status(Stream *, CaptureStatus *, uint64_t *, Graph **,
+                  GraphNode *const **, const GraphEdge **, size_t *)>
+      streamGetCaptureInfo{this};
+  Function<"cuStreamUpdateCaptureDependencies_v2",
+           Status(Stream *, GraphNode **, const GraphEdge *, size_t, unsigned)>
+      streamUpdateCaptureDependencies{this};
   Function<"cuStreamEndCapture", Status(Stream *, Graph **)>
       streamEndCapture{this};
   Function<"cuGraphDestroy", Status(Graph *)> graphDestroy{this};

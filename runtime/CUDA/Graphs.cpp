@@ -6,8 +6,8 @@
 namespace cogway::runtime::cuda {
 
 Graphs::Graphs(const Gpu &gpu, Stream *stream,
-               std::function<void(const Call &)> issue)
-    : driver(gpu.driver), stream(stream), issue(std::move(issue)) {}
+Launches launches)
+    : driver(gpu.driver), stream(stream), launches(std::move(launches)) {}
 
 void Graphs::run(const Call &call) {
   auto [found, isNew] = calls.try_emplace(call);
@@ -19,7 +19,7 @@ void Graphs::run(const Call &call) {
         calls, {}, [](const auto &entry) { return entry.second.lastUse; }));
 
   if (isNew && !call.isTimed) {
-    issue(call);
+    issueInTurn(call);
     return;
   }
   if (!known.graph)
@@ -27,12 +27,44 @@ void Graphs::run(const Call &call) {
   driver.graphLaunch(known.graph.get(), stream);
 }
 
+void Graphs::issueInTurn(const Call &call) {
+  for (size_t index = 0; index < call.work.size(); ++index)
+    launches.issue(call, index);
+}
+
+/// A launch may add any number of nodes. After it, the capture depends on the
+/// last of them, or if there were none on what it did before.
+void Graphs::issueInParallel(const Call &call) {
+  Ordering ordering;
+  std::vector<std::vector<GraphNode *>> ends;
+  for (const Work &work : call.work) {
+    std::vector<GraphNode *> awaited;
+    for (size_t earlier : ordering.add(launches.listAccesses(work)))
+      for (GraphNode *node : ends[earlier])
+        if (std::ranges::count(awaited, node) == 0)
+          awaited.push_back(node);
+    driver.streamUpdateCaptureDependencies(stream, awaited.data(), nullptr, awaited.size(),
+                                           kStreamSetCaptureDependencies);
+    launches.issue(call, ends.size());
+
+    CaptureStatus status{};
+    GraphNode *const *nodes = nullptr;
+    const GraphEdge *edges = nullptr;
+    size_t count = 0;
+    driver.streamGetCaptureInfo(stream, &status, nullptr, nullptr, &nodes, &edges, &count);
+    ends.emplace_back(nodes, nodes + count);
+  }
+}
+
 Owned<GraphExec> Graphs::capture(const Call &call) {
   // The stricter modes would forbid cuBLASLt to set itself up on the way.
   driver.streamBeginCapture(stream, CaptureMode::Relaxed);
   Graph *captured = nullptr;
   try {
-    issue(call);
+    if (call.isTimed)
+      issueInTurn(call);
+    else
+      issueInParallel(call);
   } catch (...) {
     // The stream is of no use until its capture ends.
     if (driver.streamEndCapture.unchecked(stream, &captured) == 0)

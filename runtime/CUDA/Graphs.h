@@ -6,6 +6,7 @@
 
 #include "runtime/CUDA/Buckets.h"
 #include "runtime/CUDA/Gpu.h"
+#include "runtime/CUDA/Ordering.h"
 
 #include <compare>
 #include <cstdint>
@@ -41,13 +42,19 @@ public:
   /// Past this many calls, the one unused for longest is forgotten.
   static constexpr size_t kMostCalls = 128;
 
-  /// `issue` puts a call on `stream`.
-  Graphs(const Gpu &gpu, Stream *stream,
-         std::function<void(const Call &)> issue);
+  /// What the device does for each launch of a call, given by its index.
+  struct Launches {
+    /// Puts it on the stream.
+    std::function<void(const Call &, size_t)> issue;
+    std::function<std::vector<Access>(const Work &)> listAccesses;
+  };
+
+  Graphs(const Gpu &gpu, Stream *stream, Launches launches);
 
   /// Issues a new call directly, since building a graph costs more than it
   /// saves on one run. From its second time on, a call runs as a graph. A timed
   /// call always does, so that its times hold none of the host's delays.
+  /// In any other graph, launches wait only for those whose memory they need.
   void run(const Call &call);
 
 private:
@@ -56,11 +63,13 @@ private:
     uint64_t lastUse = 0;
   };
 
+  void issueInTurn(const Call &call);
+  void issueInParallel(const Call &call);
   Owned<GraphExec> capture(const Call &call);
 
   const Driver &driver;
   Stream *stream;
-  std::function<void(const Call &)> issue;
+  Launches launches;
   std::map<Call, Known> calls;
   uint64_t clock = 0;
 };

@@ -91,46 +91,61 @@ Products::Products(const Gpu &gpu, Stream *stream, DevicePointer workspace)
     : gpu(gpu), stream(stream), workspace(workspace),
       handle(makeOwned(blas.create, blas.destroy)) {}
 
+static DevicePointer locate(std::span<void *const> buffers, int32_t binding) {
+  return binding >= 0 ? static_cast<DevicePointer>(buffers[binding]) : nullptr;
+}
+
 void Products::run(const schema::Kernel &kernel, const ProductShape &shape,
                    std::span<void *const> buffers) {
   const schema::Product &product = *kernel.product();
-  auto at = [&](int32_t binding) {
-    return binding >= 0 ? static_cast<DevicePointer>(buffers[binding])
-                        : nullptr;
-  };
-  // cuBLASLt rejects empty matrices, and not every algorithm can add from
-  // elsewhere.
   int64_t resultBytes = getResultBytes(product, shape);
   if (resultBytes == 0)
     return;
-  DevicePointer result = at(product.result()), addend = at(product.addend());
+  // Not every algorithm can add from elsewhere.
+  DevicePointer result = locate(buffers, product.result());
+  DevicePointer addend = locate(buffers, product.addend());
   if (addend && addend != result)
     gpu.driver.memcpyDtoDAsync(result, addend, resultBytes, stream);
-  if (shape.depth == 0) {
-    if (!addend)
-      gpu.driver.memsetD8Async(result, 0, resultBytes, stream);
-    return;
-  }
+  if (shape.depth == 0 && !addend)
+    gpu.driver.memsetD8Async(result, 0, resultBytes, stream);
+  forEachCall(kernel, shape, buffers, [&](const Plan &plan, const Operands<void *> &at) {
+    multiply(kernel, plan, at);
+  });
+}
 
+bool Products::usesWorkspace(const schema::Kernel &kernel, const ProductShape &shape,
+                             std::span<void *const> buffers) {
+  bool uses = false;
+  forEachCall(kernel, shape, buffers, [&](const Plan &plan, const Operands<void *> &) {
+    uses |= plan.usesWorkspace;
+  });
+  return uses;
+}
+
+void Products::forEachCall(const schema::Kernel &kernel, const ProductShape &shape, std::span<void *const> buffers,
+    const std::function<void(const Plan &, const Operands<void *> &)> &visit) {
+  const schema::Product &product = *kernel.product();
+  int64_t resultBytes = getResultBytes(product, shape);
+  // cuBLASLt rejects empty matrices.
+  if (resultBytes == 0 || shape.depth == 0)
+    return;
   int64_t depthBytes = shape.depth * getElementBytes(product.operand_element());
   for (int64_t first = 0; first < shape.batch; first += kMostBatch) {
     ProductShape part = shape;
     part.batch = std::min(shape.batch - first, kMostBatch);
-    multiply(kernel, part,
-             {.a = at(product.rhs()) + first * shape.columns * depthBytes,
-              .b = at(product.lhs()) + first * shape.rows * depthBytes,
-              .d = result + first * (resultBytes / shape.batch),
-              .bias = at(product.bias())});
+    Operands<void *> at{
+        .a = locate(buffers, product.rhs()) + first * shape.columns * depthBytes,
+        .b = locate(buffers, product.lhs()) + first * shape.rows * depthBytes,
+        .d = locate(buffers, product.result()) + first * (resultBytes / shape.batch),
+        .bias = locate(buffers, product.bias())};
+    visit(getPlan({&kernel, part,
+                   {getAlignment(at.a), getAlignment(at.b), getAlignment(at.d), getAlignment(at.bias)}},
+                  at.bias), at);
   }
 }
 
-void Products::multiply(const schema::Kernel &kernel, const ProductShape &shape,
+void Products::multiply(const schema::Kernel &kernel, const Plan &plan,
                         const Operands<void *> &at) {
-  const Plan &plan = getPlan({&kernel,
-                              shape,
-                              {getAlignment(at.a), getAlignment(at.b),
-                               getAlignment(at.d), getAlignment(at.bias)}},
-                             at.bias);
   // Layers share a plan, each with its own bias.
   if (at.bias)
     set(blas.matmulDescSetAttribute, plan.matmul, MatmulAttribute::BiasPointer,
@@ -139,8 +154,7 @@ void Products::multiply(const schema::Kernel &kernel, const ProductShape &shape,
   float beta = kernel.product()->addend() >= 0 ? 1 : 0;
   blas.matmul(handle.get(), plan.matmul.get(), &alpha, at.a, plan.a.get(), at.b,
               plan.b.get(), &beta, at.d, plan.result.get(), at.d,
-              plan.result.get(), &plan.algorithm, workspace,
-              kernel.scratch_bytes(), stream);
+              plan.result.get(), &plan.algorithm, plan.usesWorkspace ? workspace : nullptr, plan.usesWorkspace ? kernel.scratch_bytes() : 0, stream);
 }
 
 const Products::Plan &Products::getPlan(const Problem &problem,
@@ -186,7 +200,8 @@ Products::Plan Products::makePlan(const Problem &problem,
     prefer(PreferenceAttribute::ReductionSchemeMask, scheme);
     prefer(PreferenceAttribute::MaxWorkspaceBytes, bytes);
     if (auto found = findAlgorithm(plan, depth, preference.get())) {
-      plan.algorithm = *found;
+      plan.algorithm = found->algorithm;
+      plan.usesWorkspace = found->workspaceBytes > 0;
       return plan;
     }
   }
@@ -199,7 +214,7 @@ Products::Plan Products::makePlan(const Problem &problem,
 
 /// Takes the heuristic's first sound choice: timing several would make the bits
 /// depend on the run.
-std::optional<Algorithm> Products::findAlgorithm(const Plan &plan,
+std::optional<HeuristicResult> Products::findAlgorithm(const Plan &plan,
                                                  int64_t depth,
                                                  Preference *preference) const {
   std::array<HeuristicResult, 8> choices{};
@@ -213,7 +228,7 @@ std::optional<Algorithm> Products::findAlgorithm(const Plan &plan,
   blas.matmulAlgoGetHeuristic.check(status);
   for (const HeuristicResult &choice : std::span(choices).first(count))
     if (choice.state == 0 && !isFaulty(choice.algorithm, depth))
-      return choice.algorithm;
+      return choice;
   return std::nullopt;
 }
 

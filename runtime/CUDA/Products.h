@@ -9,6 +9,7 @@
 
 #include <compare>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <span>
@@ -24,6 +25,9 @@ public:
 
   /// Puts the product of `kernel` on the stream. `buffers` are its bindings.
   void run(const schema::Kernel &kernel, const ProductShape &shape,
+           std::span<void *const> buffers);
+  /// Whether that would touch the workspace.
+  bool usesWorkspace(const schema::Kernel &kernel, const ProductShape &shape,
            std::span<void *const> buffers);
 
 private:
@@ -47,13 +51,17 @@ private:
     Owned<Matmul> matmul;
     Owned<Layout> a, b, result;
     Algorithm algorithm{};
+    bool usesWorkspace = false;
   };
 
-  void multiply(const schema::Kernel &kernel, const ProductShape &shape,
+  /// Calls `visit` for each of the library's calls that make up a product.
+  void forEachCall(const schema::Kernel &kernel, const ProductShape &shape, std::span<void *const> buffers,
+                   const std::function<void(const Plan &, const Operands<void *> &)> &visit);
+  void multiply(const schema::Kernel &kernel, const Plan &plan,
                 const Operands<void *> &at);
   const Plan &getPlan(const Problem &problem, const void *bias);
   Plan makePlan(const Problem &problem, const void *bias) const;
-  std::optional<Algorithm> findAlgorithm(const Plan &plan, int64_t depth,
+  std::optional<HeuristicResult> findAlgorithm(const Plan &plan, int64_t depth,
                                          Preference *preference) const;
   bool isFaulty(const Algorithm &algorithm, int64_t depth) const;
 

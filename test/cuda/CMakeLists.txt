@@ -35,6 +35,7 @@ add_executable(cogway-cuda-tests
   DeviceTest.cpp
   ErrorsTest.cpp
   GpuBuilder.cpp
+  OrderingTest.cpp
   ProductsTest.cpp
   StandInsTest.cpp)
 # The device finds the stand-ins by name, since they are already loaded.

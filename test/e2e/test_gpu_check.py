@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from bench.gpu.checks import check_races
+from bench.gpu.session import CheckError
 from harness import launch, refuse
 
 PREPARE = sys.executable, "-m", "bench.gpu.prepare"
@@ -67,3 +69,10 @@ def test_a_folder_of_other_files_is_left_alone(tmp_path):
     (tmp_path / "run").write_text("mine")
     refuse(*PREPARE, tmp_path, naming=[tmp_path])
     assert (tmp_path / "run").read_text() == "mine"
+
+
+def test_only_races_in_generated_kernels_count():
+    report = "========= Error: Race reported between Write access at {}+0x2eb0"
+    check_races(report.format("nvjet_sm90_tss_64x8_64x16_1x1_h_bz_splitK_NNT"))
+    with pytest.raises(CheckError, match="attention_5x32"):
+        check_races(report.format("attention_5x32"))

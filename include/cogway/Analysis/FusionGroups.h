@@ -12,10 +12,11 @@ namespace cogway {
 ///
 /// A group walks one *frame*: a shape, seen as rows along its last dimension.
 /// Each member has a value per element or per row of the frame, and reads other
-/// members only at the element or row at hand.
+/// members only at the element or row at hand. With rows above `longestRow`, a
+/// group does not reduce both along them and down them.
 std::vector<llvm::SmallVector<mlir::Operation *>>
 findFusionGroups(mlir::Block &block,
-                 llvm::function_ref<bool(mlir::Operation *)> isView);
+                 llvm::function_ref<bool(mlir::Operation *)> isView, int64_t longestRow);
 
 } // namespace cogway
 

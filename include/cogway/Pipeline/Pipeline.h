@@ -42,6 +42,8 @@ struct StepOptions {
   bool accumulate = false;
   /// Whether each op is to run alone, with a probe on its result.
   bool isEager = false;
+  /// Whether to run `train-merge-projections`.
+  bool mergesProjections = false;
   /// Whether to leave out the entry points that do not train.
   bool stepOnly = false;
   /// The `rows` and `hypotheses` of `train-cache-attention`. 0 leaves it out.

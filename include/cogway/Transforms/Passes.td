@@ -60,6 +60,15 @@ def MixedPrecision : FunctionPass<"train-mixed-precision"> {
   ];
 }
 
+def MergeProjections : FunctionPass<"train-merge-projections"> {
+  let summary = "Makes one matrix product of an attention's three projections";
+  let description = [{
+    Where query, key and value are linear layers on one input, their weights are
+    joined. A GPU copies each weight into 16 bits anyway, so that is free, and it
+    then runs a third as many products, each large enough to fill it.
+  }];
+}
+
 def CacheAttention : ModulePass<"train-cache-attention"> {
   let summary = "Lets generation run on each new token alone";
   let description = [{
@@ -276,6 +285,10 @@ def Fuse : FunctionPass<"train-fuse"> {
     are copied into every kernel that reads them. No cast or order of reduction
     changes.
   }];
+  let options = [
+    Option<"longestRow", "longest-row", "int64_t", "INT64_MAX",
+           "A kernel that reduces longer rows than this sums no columns">
+  ];
 }
 
 def AttachProbes : FunctionPass<"train-attach-probes"> {

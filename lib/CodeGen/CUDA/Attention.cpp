@@ -12,6 +12,11 @@ namespace {
 
 using namespace cuda;
 
+// Other blocks hide a block's first loads and its last stores, but each then
+// holds less in registers. These were the fastest on Hopper. The keys' stage
+// has two matrices of sums, and gains more from the registers.
+constexpr int64_t kForwardResidents = 3, kQueryResidents = 4, kKeyResidents = 1;
+
 /// Combines a row's values across the threads that share it.
 Lanes reduceRow(Lanes x, function_ref<Lanes(Lanes, Lanes)> combine) {
   return reduceThreads(reduceLanes(x, combine), TensorCores::kThreadsPerRow,
@@ -39,7 +44,8 @@ public:
   Forward(CUDAKernel &kernel, AttentionOp op)
       : Sweep(kernel, op.getSpec(), Side::Queries, {op.getQuery()}, 1,
               chooseElement(
-                  ValueRange{op.getQuery(), op.getKey(), op.getValue()})),
+                  ValueRange{op.getQuery(), op.getKey(), op.getValue()}),
+              kForwardResidents),
         op(op) {}
 
   void emit() {
@@ -107,7 +113,8 @@ class QueryGradient : Sweep {
 public:
   QueryGradient(CUDAKernel &kernel, AttentionGradOp op)
       : Sweep(kernel, op.getSpec(), Side::Queries,
-              {op.getQuery(), op.getOutputGrad()}, 1, chooseElement(op)),
+              {op.getQuery(), op.getOutputGrad()}, 1, chooseElement(op),
+              kQueryResidents),
         op(op) {}
 
   void emit() {
@@ -176,7 +183,7 @@ class KeyGradient : Sweep {
 public:
   KeyGradient(CUDAKernel &kernel, AttentionGradOp op)
       : Sweep(kernel, op.getSpec(), Side::Keys, {op.getKey(), op.getValue()}, 2,
-              chooseElement(op)),
+              chooseElement(op), kKeyResidents),
         op(op) {}
 
   void emit() {

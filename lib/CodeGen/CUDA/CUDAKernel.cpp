@@ -66,12 +66,14 @@ RowLayout CUDAKernel::layOutRows(const RowWork &work) const {
   constexpr int64_t kBlockThreads = 256, kMostThreads = 512;
   constexpr int64_t kF32Lanes = kChunkBytes / 4, kHalfLanes = kChunkBytes / 2;
   int64_t columns = std::max<int64_t>(work.columns, 1);
+  // While one block waits between its passes, another keeps the memory busy.
   if (work.reducesRows && columns > kMostThreads * kMostSlots * kF32Lanes)
     return {.width = kHalfLanes,
             .team = kMostThreads,
             .rows = 1,
             .columns = columns,
-            .unroll = kMostSlots};
+            .unroll = kSlots,
+            .residents = 2};
 
   int64_t width =
       work.reducesRows || work.elementBytes > 2 ? kF32Lanes : kHalfLanes;
@@ -199,7 +201,7 @@ Lanes CUDAKernel::expand(Operation *op) const {
 void CUDAKernel::forWorkgroup(const Grid &grid,
                               function_ref<void(Lanes)> work) {
   // Several waves on the largest GPU, and little to skip in a short batch.
-  constexpr int64_t kMostBlocks = 8192;
+  constexpr int64_t kMostBlocks = 32768;
   int64_t blocks = std::clamp<int64_t>(grid.most, 1, kMostBlocks);
   Lanes block = getBlock(b).convert(b.getI64Type());
   if (grid.most > blocks)
@@ -208,6 +210,7 @@ void CUDAKernel::forWorkgroup(const Grid &grid,
     when(block < grid.count, [&] { work(block); });
   func::ReturnOp::create(b);
   expandOps([&](Operation *op) { return expand(op); });
+  setResidents(function, grid.residents);
 
   auto bytes =
       llvm::map_to_vector(source.getBufferTypes(), [](train::TensorType type) {

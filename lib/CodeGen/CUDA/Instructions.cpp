@@ -40,9 +40,13 @@ void markAsEntry(Operation *function, int64_t threads) {
                     b.getUnitAttr());
   function->setAttr(NVVM::NVVMDialect::getMaxntidAttrName(),
                     b.getDenseI32ArrayAttr({static_cast<int32_t>(threads)}));
-  // Otherwise ptxas spills a few registers to fit in one more block.
-  function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
-                    b.getI32IntegerAttr(1));
+}
+
+/// Even for 1: otherwise ptxas spills a few registers to fit in one more block.
+void setResidents(Operation *function, int64_t blocks) {
+  function->setAttr(
+      NVVM::NVVMDialect::getMinctasmAttrName(),
+      OpBuilder(function).getI32IntegerAttr(static_cast<int32_t>(blocks)));
 }
 
 template <typename Op>

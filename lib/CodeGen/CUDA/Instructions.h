@@ -21,6 +21,8 @@ void declareSharedMemory(Builder &b);
 Memory getSharedMemory(Builder &b);
 /// Makes an `llvm.func` one that the host launches, with so many threads.
 void markAsEntry(mlir::Operation *function, int64_t threads);
+/// See `Grid::residents`.
+void setResidents(mlir::Operation *function, int64_t blocks);
 
 // These three are `i32`.
 Lanes getThreadInBlock(Builder &b);

@@ -11,64 +11,93 @@ using namespace cuda;
 
 static constexpr int64_t kUnit = TensorCores::kUnit;
 
-/// Takes the shape that reads shared memory least, among those that fit.
-SweepShape::SweepShape(const SweepWork &work) {
-  // Ada and the smaller Ampere cards give a block no more.
-  constexpr int64_t kSharedBytes = 99 << 10;
+/// A thread's registers, with those for addresses and for split digits.
+static int64_t estimateRegisters(const SweepWork &work,
+                                 const SweepShape &shape) {
   bool isLow = isHalf(work.element);
-  // Of a thread's 255, the rest are for addresses and split digits.
-  int64_t registers = isLow ? 160 : 112;
-  // Dropout's random bits take as much room as one more matrix of scores.
-  int64_t matrices = work.operands + work.drops;
-  int64_t bytes = isLow ? 2 : 4;
+  // In f32, dropout's random bits take as much room as one more matrix.
+  int64_t matrices = work.operands + (work.drops && !isLow);
+  int64_t each =
+      (work.results * shape.channels + matrices * shape.stepRows) / 2;
+  if (shape.holds)
+    each += work.operands * shape.slices * shape.channels / 4;
+  return shape.strips * each + (isLow ? 32 * shape.strips : 144);
+}
+
+/// Loads for each block of scores, with a share for each step's and each tile's
+/// fixed work, and for copying a tile for few rows.
+static double estimateCost(const SweepWork &work, const SweepShape &shape) {
+  auto ratio = [](int64_t x, int64_t y) {
+    return static_cast<double>(x) / static_cast<double>(y);
+  };
+  return ratio(work.operands + work.results, shape.strips) +
+         ratio(kUnit * (shape.holds ? 1 : 1 + work.operands), shape.stepRows) +
+         ratio(kUnit, shape.tileRows) + ratio(4 * kUnit, shape.getPanelRows());
+}
+
+/// Whether `shape.residents` blocks fit on a multiprocessor.
+static bool fits(const SweepWork &work, const SweepShape &shape) {
+  // Ada and the smaller Ampere cards give one block no more than the first.
+  constexpr int64_t kSharedForBlock = 99 << 10, kSharedInAll = 224 << 10;
+  constexpr int64_t kRegistersInAll = 512, kMostRegisters = 256;
+  int64_t rowBytes =
+      shape.slices * shape.channels * (isHalf(work.element) ? 2 : 4) +
+      kChunkBytes;
+  int64_t shared = work.operands * shape.getPanelRows() * rowBytes +
+                   2 * shape.tileRows * (2 * rowBytes + kChunkBytes);
+  // More blocks are no gain if they must be smaller.
+  if (shape.residents > 1 && (shape.warps < 4 || shape.tileRows < 4 * kUnit ||
+                              shape.stepRows < 2 * kUnit))
+    return false;
+  return shared <= std::min(kSharedForBlock, kSharedInAll / shape.residents) &&
+         estimateRegisters(work, shape) <=
+             std::min(kMostRegisters, kRegistersInAll / shape.residents) &&
+         shape.getPanelRows() < 2 * std::max(work.longest, kUnit);
+}
+
+/// Takes the shape that reads shared memory least, among those that fit as many
+/// times as is wanted, or else once.
+SweepShape::SweepShape(const SweepWork &work) {
+  bool isLow = isHalf(work.element);
   slices = ceilDiv(work.headSize * work.results, isLow ? 256 : 128);
   channels = roundUp(ceilDiv(work.headSize, slices), kUnit);
-  int64_t rowBytes = slices * channels * bytes + kChunkBytes;
 
   double lowest = INFINITY;
-  auto consider = [&](SweepShape other) {
-    int64_t needed = other.strips *
-                     (work.results * channels + matrices * other.stepRows) / 2;
-    if (other.holds)
-      needed += other.strips * work.operands * slices * channels / 4;
-    int64_t shared = work.operands * other.getPanelRows() * rowBytes +
-                     2 * other.tileRows * (2 * rowBytes + kChunkBytes);
-    // Loads for each block of scores, with a share for each step's and each
-    // tile's fixed work, and for copying a tile for few rows.
-    auto ratio = [](int64_t x, int64_t y) {
-      return static_cast<double>(x) / static_cast<double>(y);
-    };
-    double cost =
-        ratio(work.operands + work.results, other.strips) +
-        ratio(kUnit * (other.holds ? 1 : 1 + work.operands), other.stepRows) +
-        ratio(kUnit, other.tileRows) + ratio(4 * kUnit, other.getPanelRows());
-    if (needed <= registers && shared <= kSharedBytes && cost < lowest &&
-        other.getPanelRows() < 2 * std::max(work.longest, kUnit)) {
-      lowest = cost;
-      *this = other;
+  auto consider = [&](SweepShape &other) {
+    for (bool held : {isLow, false}) {
+      other.holds = held;
+      if (fits(work, other) && estimateCost(work, other) < lowest) {
+        lowest = estimateCost(work, other);
+        *this = other;
+      }
     }
   };
   SweepShape next = *this;
-  // Short examples are better off with more warps than with more strips.
-  for (next.warps = 4; next.warps > 0; next.warps /= 2)
-    for (next.strips = next.warps == 4 ? 2 : 1; next.strips > 0; --next.strips)
-      for (next.tileRows = 64; next.tileRows >= kUnit; next.tileRows /= 2)
-        for (next.stepRows = next.tileRows; next.stepRows >= kUnit;
-             next.stepRows /= 2)
-          for (bool held : {isLow, false}) {
-            next.holds = held;
+  for (int64_t wanted : {work.residents, int64_t{1}}) {
+    next.residents = wanted;
+    // Short examples are better off with more warps than with more strips.
+    for (next.warps = 4; next.warps > 0; next.warps /= 2)
+      for (next.strips = next.warps == 4 ? 2 : 1; next.strips > 0;
+           --next.strips)
+        for (next.tileRows = 64; next.tileRows >= kUnit; next.tileRows /= 2)
+          for (next.stepRows = next.tileRows; next.stepRows >= kUnit;
+               next.stepRows /= 2)
             consider(next);
-          }
+    if (warps > 0)
+      return;
+  }
 }
 
 Sweep::Sweep(CUDAKernel &kernel, const AttentionSpec &spec, Side panelSide,
-             ArrayRef<Value> operands, int64_t results, Type element)
+             ArrayRef<Value> operands, int64_t results, Type element,
+             int64_t residents)
     : AttentionSkeleton(kernel, spec), kernel(kernel),
       shape({element, spec.headSize,
              getLongest(panelSide == Side::Queries ? spec.querySegments
                                                    : spec.keySegments)
                  .getBound(),
-             std::ssize(operands), results, spec.rowKeys != nullptr}),
+             std::ssize(operands), results, spec.rowKeys != nullptr,
+             residents}),
       cores(kernel, element, shape.slices * shape.channels),
       panelSide(panelSide), element(element), operands(operands),
       thread(getThreadInBlock(kernel.getBuilder())) {}
@@ -146,7 +175,7 @@ void Sweep::forEachPanel(function_ref<void(Lanes)> work) {
   Lanes panels = ceilDiv(kernel.size(getLongest(segments)), rows);
   Grid grid{kernel.size(others) * panels,
             others.getBound() * ceilDiv(getLongest(segments).getBound(), rows),
-            shape.warps * kWarpThreads};
+            shape.warps * kWarpThreads, shape.residents};
 
   kernel.forWorkgroup(grid, [&](Lanes id) {
     // The panels of a head run together and share its tiles in the cache. Those

@@ -23,6 +23,8 @@ struct SweepWork {
   /// Matrices of sums.
   int64_t results;
   bool drops;
+  /// The `Grid::residents` that it runs best with.
+  int64_t residents;
 };
 
 struct SweepShape {
@@ -42,6 +44,7 @@ struct SweepShape {
   int64_t tileRows = 0, stepRows = 0;
   /// Whether the panel stays in registers.
   bool holds = false;
+  int64_t residents = 1;
 };
 
 class Sweep : protected AttentionSkeleton {
@@ -56,7 +59,7 @@ protected:
   /// `panelSide` says what the panel holds, of each of `operands`.
   Sweep(CUDAKernel &kernel, const train::AttentionSpec &spec, Side panelSide,
         llvm::ArrayRef<mlir::Value> operands, int64_t results,
-        mlir::Type element);
+        mlir::Type element, int64_t residents);
 
   /// Ends the function. `work` gets the head, or for keys the group, once the
   /// panel is on its way to shared memory.

@@ -2,14 +2,18 @@
 //
 // Nothing runs until the host waits. Then the other streams' work runs either
 // as early or as late as events allow, by the toss of a coin. So a missing
-// event, or a buffer that is reused too soon, gives wrong results.
+// event, or a buffer that is reused too soon, gives wrong results. So does a
+// missing edge in a graph, whose later nodes run as early as edges allow.
 
 #include "test/cuda/StandIns/Machine.h"
 
+#include <algorithm>
+#include <bit>
 #include <chrono>
 #include <deque>
 #include <optional>
 #include <random>
+#include <set>
 
 namespace cogway::standin {
 namespace {
@@ -34,8 +38,37 @@ struct Operation {
   std::shared_ptr<Mark> awaited{};
 };
 
-/// Captured calls. Each adds to a stream what the call itself would have.
-using Nodes = std::vector<std::function<void(Stream &)>>;
+/// A captured call. A handle to one is its index plus one.
+struct Node {
+  /// Adds to a stream what the call itself would have.
+  std::function<void(Stream &)> replay;
+  std::vector<CUgraphNode> awaited;
+};
+using Nodes = std::vector<Node>;
+
+size_t getIndex(CUgraphNode node) { return std::bit_cast<size_t>(node) - 1; }
+
+/// Always takes the latest node that is ready, which is the furthest from the
+/// order of capture.
+void replay(const Nodes &nodes, Stream &stream) {
+  std::vector<size_t> missing;
+  std::vector<std::vector<size_t>> waiters(nodes.size());
+  std::set<size_t, std::greater<>> ready;
+  for (const Node &node : nodes) {
+    for (CUgraphNode awaited : node.awaited)
+      waiters[getIndex(awaited)].push_back(missing.size());
+    if (node.awaited.empty())
+      ready.insert(missing.size());
+    missing.push_back(node.awaited.size());
+  }
+  while (!ready.empty()) {
+    size_t index = ready.extract(ready.begin()).value();
+    nodes[index].replay(stream);
+    for (size_t waiter : waiters[index])
+      if (--missing[waiter] == 0)
+        ready.insert(waiter);
+  }
+}
 
 struct Graph : Object {
   Nodes nodes;
@@ -48,6 +81,8 @@ struct GraphExec : Object {
 struct Stream : Object {
   std::deque<Operation> queue;
   std::optional<Nodes> capture;
+  /// What the next captured node will wait for.
+  std::vector<CUgraphNode> dependencies;
   bool isCaptureInvalid = false;
 
   bool canStep() const {
@@ -75,10 +110,10 @@ struct Stream : Object {
   void addNode(std::function<void(Stream &)> node) {
     require(!isCaptureInvalid, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED,
             "an earlier call spoilt the capture");
-    if (capture)
-      capture->push_back(std::move(node));
-    else
-      node(*this);
+    if (!capture)
+      return node(*this);
+    capture->push_back({std::move(node), dependencies});
+    dependencies = {std::bit_cast<CUgraphNode>(capture->size())};
   }
 };
 
@@ -235,6 +270,35 @@ CUresult cuStreamBeginCapture(CUstream hStream, CUstreamCaptureMode mode) {
     require(!stream.capture, CUDA_ERROR_ILLEGAL_STATE,
             "the stream is already capturing");
     stream.capture.emplace();
+    stream.dependencies.clear();
+  });
+}
+
+CUresult cuStreamGetCaptureInfo(CUstream hStream, CUstreamCaptureStatus *captureStatus_out,
+    cuuint64_t *id_out, CUgraph *graph_out, const CUgraphNode **dependencies_out,
+    const CUgraphEdgeData **edgeData_out, size_t *numDependencies_out) {
+  return guardInContext([&] {
+    Stream &stream = *get<Stream>(hStream);
+    require(stream.capture && !id_out && !graph_out, CUDA_ERROR_NOT_SUPPORTED,
+            "only the dependencies of a capture are emulated");
+    require(edgeData_out != nullptr, CUDA_ERROR_LOSSY_QUERY, "an edge may have data");
+    *captureStatus_out = CU_STREAM_CAPTURE_STATUS_ACTIVE;
+    *dependencies_out = stream.dependencies.data();
+    *numDependencies_out = stream.dependencies.size();
+  });
+}
+
+CUresult cuStreamUpdateCaptureDependencies(CUstream hStream, CUgraphNode *dependencies,
+    const CUgraphEdgeData *dependencyData, size_t numDependencies, unsigned flags) {
+  return guardInContext([&] {
+    Stream &stream = *get<Stream>(hStream);
+    require(stream.capture.has_value(), CUDA_ERROR_ILLEGAL_STATE, "the stream is not capturing");
+    require(flags == CU_STREAM_SET_CAPTURE_DEPENDENCIES && !dependencyData,
+            CUDA_ERROR_NOT_SUPPORTED, "only setting plain edges is emulated");
+    stream.dependencies.assign(dependencies, dependencies + numDependencies);
+    for (CUgraphNode node : stream.dependencies)
+      require(getIndex(node) < stream.capture->size() && std::ranges::count(stream.dependencies, node) == 1,
+              CUDA_ERROR_INVALID_VALUE, "a dependency is no node of this capture, or comes twice");
   });
 }
 
@@ -276,8 +340,7 @@ CUresult cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream) {
   return guardInContext([&] {
     Stream &stream = *get<Stream>(hStream);
     stream.requireNoCapture("launch a graph on");
-    for (const auto &node : get<GraphExec>(hGraphExec)->nodes)
-      node(stream);
+    replay(get<GraphExec>(hGraphExec)->nodes, stream);
     ++getMachine().counters.graphReplays;
   });
 }

@@ -35,3 +35,17 @@ func.func @short_or_aligned(%x: !train.tensor<f32[T:64, 3]>, %w: !train.tensor<f
   %0 = train.matmul %x, %w : (f32[T:64, 3], f32[3, 264]) -> f32[T:64, 264]
   return %0 : !train.tensor<f32[T:64, 264]>
 }
+
+// Only the padded rows need to be stored.
+// CHECK-LABEL: func.func @bias_gradient
+// CHECK:         %[[PADDED:.*]] = train.concat {{.*}} -> bf16[T:64, 320]
+// CHECK:         %[[REAL:.*]] = train.slice %[[PADDED]]
+// CHECK:         train.cast %[[REAL]]
+func.func @bias_gradient(%y: !y, %w: !w) -> (!train.tensor<f32[T:64, 16]>, !train.tensor<f32[257]>) {
+  %0 = train.exp %y : !y
+  %dy = train.cast %0 : (!y) -> !low
+  %dx = train.matmul %dy, %w : (!low, !w) -> f32[T:64, 16]
+  %1 = train.cast %dy : (!low) -> !y
+  %2 = train.reduce %1 {kind = "sum", dims = [0]} : (!y) -> f32[257]
+  return %dx, %2 : !train.tensor<f32[T:64, 16]>, !train.tensor<f32[257]>
+}
