@@ -31,6 +31,10 @@ def write_model(workload: Workload, precision: str, folder: Path) -> list[str]:
     ]
 
 
+def list_scale_options(precision: str) -> list[str]:
+    return [f"--initial-loss-scale={LOSS_SCALE}"] if precision == "fp16" else []
+
+
 def make_plan(folder: Path, options: list[str]) -> dict[str, Any]:
     plan: dict[str, Any] = json.loads(
         run_cogway(folder, "plan", *options, "--json").output
@@ -132,7 +136,7 @@ class Bench:
                 f"--clip-norm={workload.clip_norm}",
                 f"--threads={self.threads}",
                 "--schedule=constant",
-                f"--initial-loss-scale={LOSS_SCALE}",
+                *list_scale_options(precision),
             )
             lines = (folder / "run" / "metrics.jsonl").read_text().splitlines()
         steps = [json.loads(line) for line in lines]

@@ -146,7 +146,7 @@ bool isViewOfArgument(Value value) {
   Operation *op = value.getDefiningOp();
   if (!op)
     return !isa<ChunkedOp>(value.getParentBlock()->getParentOp());
-  return (op->hasTrait<View>() || isa<CastOp>(op)) &&
+  return (op->hasTrait<View>() || isa<CastOp, ConcatOp>(op)) &&
          llvm::all_of(op->getOperands(), isViewOfArgument);
 }
 

@@ -200,8 +200,11 @@ DimensionRule ConcatOp::getDimensionRule() {
 }
 
 Tensors ConcatOp::buildGradient(Builder &b, ArrayRef<Tensor> dy) {
-  return wrap(b, SplitOp::create(b, getOperandTypes(), dy[0].get(), getDim())
-                     .getResults());
+  SmallVector<Type> pieces;
+  for (Value input : getInputs())
+    pieces.push_back(typeOf(input).with(dy[0].getElement()));
+  return wrap(b,
+              SplitOp::create(b, pieces, dy[0].get(), getDim()).getResults());
 }
 
 LogicalResult GatherOp::verify() {

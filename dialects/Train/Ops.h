@@ -71,7 +71,7 @@ Tensors decompose(Builder &b, CompositeOp op);
 bool isConstant(mlir::Value value, double number);
 
 /// Whether `value` comes from the function's arguments, or from nothing, by
-/// casts and views alone. A master weight in 16 bits does.
+/// casts, views and joins alone. A master weight in 16 bits does.
 bool isViewOfArgument(mlir::Value value);
 
 /// Checks that `dims` ascend and are dimensions of `type`.

@@ -36,8 +36,8 @@ inline constexpr llvm::StringLiteral kCache = "train.cache";
 inline constexpr llvm::StringLiteral kInit = "train.init";
 /// Other names that a weights file may use for a parameter.
 inline constexpr llvm::StringLiteral kAliases = "train.aliases";
-/// Whether weight decay applies. By default it spares vectors, which is to say
-/// biases and norm weights.
+/// Whether weight decay applies, or the parameter's own coefficient. By default
+/// it spares vectors, which is to say biases and norm weights.
 inline constexpr llvm::StringLiteral kDecay = "train.decay";
 /// A factor on the learning rate, for this parameter alone.
 inline constexpr llvm::StringLiteral kRateMultiplier = "train.rate_multiplier";

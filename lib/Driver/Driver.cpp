@@ -64,8 +64,12 @@ static void reuseRecorded(const std::filesystem::path &output,
   runtime::Recorded recorded = runtime::readRecorded(output);
   if (options.precision.empty())
     options.precision = recorded.precision;
-  if (!options.microBatchSize)
-    options.microBatchSize = recorded.microBatchSize;
+  // Eager mode needs more memory, and is not after the same bits.
+  if (options.microBatchSize || options.mode == "eager")
+    return;
+  options.microBatchSize = recorded.microBatchSize;
+  if (!options.maxTokens)
+    options.maxTokens = recorded.maxTokens;
 }
 
 /// A recipe's sizes are for training. Generating takes one prompt at a time, or

@@ -1,31 +1,12 @@
 #include "lib/Driver/Folder.h"
 
-#include "llvm/ADT/STLExtras.h"
+#include "runtime/Tokenizer/TokenizerFiles.h"
+
 #include "llvm/Support/Regex.h"
 
 namespace fs = std::filesystem;
 
 namespace cogway::driver {
-
-/// Any one of these makes a tokenizer.
-static constexpr std::array kVocabularyFiles{
-    "tokenizer.json",  "vocab.json",   "vocab.txt",
-    "tokenizer.model", "spiece.model", "source.spm"};
-
-static constexpr std::array kOtherCompanionFiles{
-    "merges.txt",        "tokenizer_config.json", "special_tokens_map.json",
-    "added_tokens.json", "chat_template.jinja",   "generation_config.json",
-    "target.spm",        "target_vocab.json"};
-
-static std::vector<fs::path> findFiles(const fs::path &folder,
-                                       llvm::ArrayRef<const char *> names) {
-  std::vector<fs::path> found;
-  // A broken link counts, so that reading it reports the fault.
-  for (const char *name : names)
-    if (fs::exists(fs::symlink_status(folder / name)))
-      found.push_back(folder / name);
-  return found;
-}
 
 bool hasWeights(const fs::path &folder) {
   llvm::Regex weights(
@@ -37,13 +18,21 @@ bool hasWeights(const fs::path &folder) {
 }
 
 bool hasTokenizer(const fs::path &folder) {
-  return !findFiles(folder, kVocabularyFiles).empty();
+  runtime::FileSet files;
+  for (const fs::path &path : findCompanionFiles(folder))
+    files.try_emplace(path.filename());
+  return runtime::hasVocabulary(files);
 }
 
 std::vector<fs::path> findCompanionFiles(const fs::path &folder) {
-  std::vector<fs::path> files = findFiles(folder, kVocabularyFiles);
-  llvm::append_range(files, findFiles(folder, kOtherCompanionFiles));
-  return files;
+  std::vector<std::string_view> names = runtime::listTokenizerFiles();
+  names.insert(names.end(), {"chat_template.jinja", "generation_config.json"});
+  std::vector<fs::path> found;
+  // A broken link counts, so that reading it reports the fault.
+  for (std::string_view name : names)
+    if (fs::exists(fs::symlink_status(folder / name)))
+      found.push_back(folder / name);
+  return found;
 }
 
 } // namespace cogway::driver

@@ -33,9 +33,9 @@ static constexpr int64_t kCopiesOfFiles = 4;
 static constexpr int64_t kDeviceSlackBytes = 8 * kMiB;
 
 static int64_t measureTokenizer(const Source &source) {
-  int64_t bytes = source.limits.task == abi::task::kCausalLM
-                      ? 0
-                      : kBytesPerWord * source.limits.vocabularySize;
+  bool readsBytes = source.limits.task == abi::task::kCausalLM &&
+                    (source.folder.empty() || !hasTokenizer(source.folder));
+  int64_t bytes = readsBytes ? 0 : kBytesPerWord * source.limits.vocabularySize;
   if (source.folder.empty())
     return bytes;
   for (const std::filesystem::path &path : findCompanionFiles(source.folder)) {
@@ -88,13 +88,10 @@ Footprint FootprintModel::estimate(const Bounds &bounds) const {
                 std::max(gpu->workspaceBytes, 16 * heads * bounds.tokens)};
   return {.runtimeBytes =
               runtime::kRuntimeBytes + runtime::kStreamingBytes + programBytes,
-          .dataBytes =
-              tokenizerBytes +
-              runtime::getBatchBytes(
-                  bounds.batchSize,
-                  llvm::divideCeilSigned(bounds.batchTokens, bounds.batchSize) *
-                      (bounds.translates ? 2 : 1),
-                  bounds.predictions),
+          .dataBytes = tokenizerBytes +
+                       runtime::getBatchBytes(
+                           bounds.batchSize, bounds.batchTokens,
+                           bounds.translates ? 2 : 1, bounds.predictions),
           .scratchBytes = workers * getWorkerBytes(bounds),
           .workers = workers};
 }

@@ -76,9 +76,12 @@ Fit Search::lower(const Bounds &bounds, int64_t effort, Purpose purpose) {
   return fit;
 }
 
-Bounds Search::getBounds(int64_t examples) const {
+Bounds Search::getBounds(int64_t size) const {
   CompileOptions smaller = options;
-  smaller.microBatchSize = examples;
+  if (Bounds whole(options, source.limits); whole.isCutByTokens)
+    smaller.maxTokens = std::min(whole.tokens, size * whole.length);
+  else
+    smaller.microBatchSize = size;
   return {smaller, source.limits};
 }
 
@@ -93,8 +96,8 @@ std::string Search::describeInputs() const {
 
 Fit Search::findExamples(Fit good, const Fit &bad,
                          function_ref<Fit(int64_t)> lowerWith) const {
-  findThreshold({good.bounds.examples, good.getPeakBytes()},
-                {bad.bounds.examples, bad.getPeakBytes()}, budget,
+  findThreshold({good.bounds.getSize(), good.getPeakBytes()},
+                {bad.bounds.getSize(), bad.getPeakBytes()}, budget,
                 {.measure = [&](int64_t examples) {
                   Fit fit = lowerWith(examples);
                   int64_t bytes = fit.getPeakBytes();
@@ -143,17 +146,17 @@ static double estimateSplitTime(const Fit &whole, const Bounds &bounds) {
 std::vector<Search::Split> Search::rankSplits(const Fit &whole,
                                               const Fit &plain) const {
   const std::vector<RecomputeReport::Effort> &efforts = whole.recompute.efforts;
-  int64_t most = whole.bounds.examples, batch = whole.bounds.batchSize;
+  int64_t most = whole.bounds.getSize(), batch = whole.bounds.getBatchSize();
   int64_t bytesEach = whole.transientBytes / most;
 
   // For each number of micro-batches, the smallest size that gives it.
   std::vector<Split> splits;
-  for (int64_t examples = most; examples > plain.bounds.examples;) {
+  for (int64_t examples = most; examples > plain.bounds.getSize();) {
     Bounds bounds = getBounds(examples);
     int64_t bytes = examples == most
                         ? whole.getPeakBytes()
                         : plain.getPeakBytes() +
-                              bytesEach * (examples - plain.bounds.examples);
+                              bytesEach * (examples - plain.bounds.getSize());
     bytes = std::max(bytes, budget + 1);
     auto enough =
         std::ranges::partition_point(efforts, [&](const auto &effort) {
@@ -177,7 +180,7 @@ void Search::refuse(int64_t smallest, const Bounds &bounds) const {
         fmt::format("\nnote: that is for micro-batches of {}. A smaller "
                     "--micro-batch-size needs less",
                     runtime::formatCount(bounds.examples, "example"));
-  if (settings.recompute != "auto")
+  if (settings.recompute != "auto" && !settings.isEager)
     remedies += fmt::format("\nnote: that is with --recompute {}. With auto it "
                             "may need less",
                             settings.recompute);
@@ -206,7 +209,7 @@ Fit Search::choose(const Fit &whole) {
       return std::nullopt;
     return findEffort(std::move(utmost), plain.getPeakBytes());
   };
-  if (options.microBatchSize || whole.bounds.examples == 1) {
+  if (options.microBatchSize || whole.bounds.getSize() == 1) {
     if (std::optional<Fit> fit = recomputeMore(whole))
       return std::move(*fit);
     refuse(smallest, whole.bounds);
@@ -281,12 +284,12 @@ int64_t Search::findLargestBatch() {
   // their size. So does the growth from one plan to the next.
   int64_t most = INT32_MAX / good.bounds.length;
   int64_t next = 64;
-  while (good.bounds.examples < most) {
+  while (good.bounds.getSize() < most) {
     Fit fit = lowerWith(std::min(next, most));
     if (!fits(fit))
       return findExamples(std::move(good), fit, lowerWith).bounds.examples;
     good = std::move(fit);
-    int64_t examples = good.bounds.examples;
+    int64_t examples = good.bounds.getSize();
     int64_t each = good.transientBytes / examples + 1;
     next = examples * 5 / 4 + 1 + (budget - good.getPeakBytes()) / each;
   }

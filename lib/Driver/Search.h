@@ -39,8 +39,8 @@ public:
 
   /// `--memory-budget`, or its default.
   int64_t getBudget() const { return budget; }
-  /// The bounds with micro-batches of that size.
-  Bounds getBounds(int64_t examples) const;
+  /// The bounds with micro-batches of that `Bounds::getSize`.
+  Bounds getBounds(int64_t size) const;
   /// All that decides the result, beside the model, the step and the machine.
   std::string describeInputs() const;
 

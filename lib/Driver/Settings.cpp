@@ -60,9 +60,9 @@ static UpdateOptions chooseUpdate(const CompileOptions &options) {
   auto isOneOf = [&](llvm::ArrayRef<llvm::StringRef> optimizers) {
     return llvm::is_contained(optimizers, update.optimizer);
   };
-  auto allowOnly = [&](std::string_view option, bool isGiven,
+  auto allowOnly = [&](const char *option, bool isGiven,
                        llvm::ArrayRef<llvm::StringRef> optimizers) {
-    if (isGiven && !isOneOf(optimizers))
+    if (isGiven && !isOneOf(optimizers) && !options.fromRecipe.contains(option))
       fail("{} is for --optimizer {}, but the optimizer is {}", option,
            llvm::join(optimizers, " or "), update.optimizer);
   };
@@ -80,8 +80,8 @@ static UpdateOptions chooseUpdate(const CompileOptions &options) {
   if (!isInRange)
     fail("--adam-epsilon must be from 1e-30 to 1, but is {}",
          update.adamEpsilon);
-  update.nesterov = options.nesterov;
-  update.centered = options.centered;
+  update.nesterov = options.nesterov && isOneOf({"momentum"});
+  update.centered = options.centered && isOneOf({"rmsprop"});
   update.decay = choose("--decay", options.decay,
                         isOneOf({"adamw", "lamb", "sgd"}) ? kDecoupled : kL2,
                         {kDecoupled, kL1, kL2});
@@ -137,7 +137,9 @@ Bounds::Bounds(const CompileOptions &options, const Limits &limits)
     : batchSize(options.batchSize.value_or(
           options.batchTokens.value_or(kDefaultBatchSize))),
       length(chooseLength(options, limits)),
-      translates(limits.task == abi::task::kTranslate) {
+      translates(limits.task == abi::task::kTranslate),
+      isCutByTokens(options.batchTokens && !options.microBatchSize &&
+                    !limits.isPadded) {
   batchTokens =
       std::min(options.batchTokens.value_or(INT64_MAX), batchSize * length);
   batchSize = std::min(batchSize, batchTokens);
@@ -191,6 +193,8 @@ StepOptions getStepOptions(const Settings &settings, const Bounds &bounds) {
   options.precision = settings.precision;
   options.update = settings.update;
   options.isEager = settings.isEager;
+  options.mergesProjections =
+      settings.machine.gpu && !settings.isEager && settings.precision != "f32";
   options.cacheTokens = bounds.cacheTokens;
   options.hypotheses = bounds.hypotheses;
   options.accumulate = bounds.accumulates();

@@ -29,6 +29,16 @@ struct Bounds {
 
   /// `B`, `S`, `T` and those of `P`, `L` and `U` that the task has.
   std::vector<train::Symbol> getSymbols() const;
+  /// What a search for a budget lowers: the examples in a micro-batch, or if
+  /// `isCutByTokens` its tokens, in units of the longest example.
+  int64_t getSize() const {
+    return isCutByTokens ? llvm::divideCeilSigned(tokens, length) : examples;
+  }
+  /// The same for a whole batch.
+  int64_t getBatchSize() const {
+    return isCutByTokens ? llvm::divideCeilSigned(batchTokens, length)
+                         : batchSize;
+  }
   /// Whether a batch can need more than one micro-batch.
   bool accumulates() const {
     return tokens < batchTokens || examples < batchSize;
@@ -38,7 +48,7 @@ struct Bounds {
   int64_t batchSize, batchTokens, examples, length, tokens;
   /// What generation can hold at once.
   int64_t cacheTokens, hypotheses;
-  bool translates;
+  bool translates, isCutByTokens;
   /// Most predictions in one example, or 0 if the task has none.
   int64_t predictions = 0;
 };

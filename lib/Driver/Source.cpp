@@ -125,20 +125,20 @@ static int64_t findHiddenSize(func::FuncOp model) {
   return 0;
 }
 
-/// Applies `--label-smoothing`, and returns whether the model then has any.
-static bool smoothLabels(func::FuncOp model, std::optional<double> share) {
+/// Applies `--label-smoothing`, and returns the most that the model then has.
+static double smoothLabels(func::FuncOp model, std::optional<double> share) {
   bool isInRange = !share || (*share >= 0 && *share < 1);
   if (!isInRange)
     fail("--label-smoothing must be at least 0 and below 1, but is {}", *share);
-  bool isSmoothed = false;
+  double most = 0;
   for (auto op : model.getOps<train::CrossEntropyOp>()) {
     if (share == 0.0)
       op.removeSmoothingAttr();
     else if (share)
       op.setSmoothingAttr(OpBuilder(op).getF64FloatAttr(*share));
-    isSmoothed |= op.getSmoothing() > 0.0;
+    most = std::max(most, op.getSmoothing().value_or(0));
   }
-  return isSmoothed;
+  return most;
 }
 
 static void checkSpecialTokens(const Source &source, const std::string &path) {
@@ -172,7 +172,7 @@ Source loadSource(Workspace &workspace, const CompileOptions &options) {
   workspace.check(limits);
   source.limits = limits.value_or(Limits());
   checkTask(options, source.limits);
-  source.isSmoothed = smoothLabels(model, options.labelSmoothing);
+  source.labelSmoothing = smoothLabels(model, options.labelSmoothing);
   setParameterOptions(model, options);
   source.clipped = findClipped(model, options);
   source.hiddenSize = findHiddenSize(model);

@@ -23,8 +23,8 @@ struct Source {
   /// What the names of the encoder's parameters start with, if there is one.
   std::string encoderPrefix;
   runtime::SpecialTokens special;
-  /// Whether any cross-entropy has label smoothing.
-  bool isSmoothed = false;
+  /// The most of any cross-entropy.
+  double labelSmoothing = 0;
   /// The parameters that `--clip-only` names.
   std::vector<std::string> clipped;
   /// The width of the first table that the model gathers from, or 0.

@@ -119,6 +119,13 @@ std::optional<int64_t> Config::getIndex(std::string_view name, int64_t absent,
                  absent);
 }
 
+int64_t Config::getToken(std::string_view name, int64_t absent) const {
+  json value = root->value(name, json(absent));
+  if (value.is_array() && !value.empty())
+    value = json(value.front());
+  return isIntegerFrom(0, INT32_MAX)(value) ? value.get<int64_t>() : -1;
+}
+
 double Config::getScale(Names names, double absent) const {
   auto isValid = [](const json &value) {
     return value.is_number() && value >= 0.0 && value <= 1000.0;

@@ -25,7 +25,7 @@ struct GPT2 {
   Activation activation;
   double embeddingDropout, attentionDropout, residualDropout;
   double epsilon, deviation;
-  std::optional<int64_t> end;
+  int64_t end;
   bool scalesByHeadSize, scalesByLayer, isTied;
 };
 
@@ -44,7 +44,7 @@ GPT2::GPT2(const Config &config)
       residualDropout(config.getRate({"resid_pdrop"}, 0.1)),
       epsilon(config.getScale({"layer_norm_epsilon"}, 1e-5)),
       deviation(config.getScale({"initializer_range"}, 0.02)),
-      end(config.getIndex("eos_token_id", 50256, INT32_MAX)),
+      end(config.getToken("eos_token_id", 50256)),
       scalesByHeadSize(config.getFlag({"scale_attn_weights"}, true)),
       scalesByLayer(config.getFlag({"scale_attn_by_inverse_layer_idx"}, false)),
       isTied(config.getFlag({"tie_word_embeddings"}, true)) {
@@ -92,8 +92,8 @@ Tensor GPT2::feedForward(const Scope &mlp, Tensor x, const Batch &batch) const {
 void GPT2::build(train::Signature &model) const {
   Batch batch(model, Task::CausalLM);
   // A small model's config often keeps the id of the large vocabulary.
-  if (end && *end < vocabulary)
-    setSpecialTokens(model, {.end = static_cast<int32_t>(*end)});
+  if (end >= 0 && end < vocabulary)
+    setSpecialTokens(model, {.end = static_cast<int32_t>(end)});
   Scope root(model, "transformer");
   Scope body = root["transformer"];
 

@@ -207,6 +207,7 @@ private:
       if (auto source = dyn_cast<exec::DispatchOp>(op)) {
         schema::DispatchT dispatch;
         dispatch.kernel = kernels.at(source.getKernel());
+        dispatch.reads = source.getIns().size();
         dispatch.scalars = source.getScalars().vec();
         for (Value buffer : op.getOperands()) {
           exec::SliceOp slice = exec::getSlice(buffer);

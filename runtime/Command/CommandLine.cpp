@@ -77,7 +77,6 @@ void setOption(CLI::Option &option, const std::vector<std::string> &values) {
   }
 }
 
-/// `applied`, if not null, learns which options the recipe set.
 void addConfigOption(CLI::App &command, UnusedSettingHandler onUnused,
                      Overrides overrides, std::set<std::string> *applied) {
   // CLI11 runs this before it checks what is required or excluded.
@@ -120,6 +119,8 @@ void checkCompileOption(const schema::Recipe &recipe, std::string_view key,
       {"adam-epsilon", fmt::to_string(recipe.adam_epsilon())},
       {"batch-size", fmt::to_string(recipe.batch_size())},
       {"max-length", fmt::to_string(recipe.max_length())},
+      {"batch-tokens", fmt::to_string(recipe.batch_tokens())},
+      {"label-smoothing", fmt::to_string(recipe.label_smoothing())},
       {"mode", recipe.is_eager() ? "eager" : "graph"},
   };
   if (recipe.update_choices())
@@ -137,8 +138,9 @@ void checkCompileOption(const schema::Recipe &recipe, std::string_view key,
 
 } // namespace
 
-void addConfigOption(CLI::App &command, UnusedSettingHandler onUnused) {
-  addConfigOption(command, std::move(onUnused), {}, nullptr);
+void addConfigOption(CLI::App &command, UnusedSettingHandler onUnused,
+                     std::set<std::string> *applied) {
+  addConfigOption(command, std::move(onUnused), {}, applied);
 }
 
 CLI::App &addCommand(CLI::App &app, Command command, RunOptions &options,

@@ -29,7 +29,9 @@ using UnusedSettingHandler =
 /// options, present and future, that the command line leaves out, so it can
 /// satisfy `required()`. It skips options marked `configurable(false)`. Other
 /// run and compile options go to `onUnused`; any other key is an error.
-void addConfigOption(CLI::App &command, UnusedSettingHandler onUnused = {});
+/// `applied`, if not null, learns which options the recipe set.
+void addConfigOption(CLI::App &command, UnusedSettingHandler onUnused = {},
+                     std::set<std::string> *applied = nullptr);
 
 /// Adds the subcommand, with its run options and `--config`. Parsing writes to
 /// `options`, which several subcommands may share.

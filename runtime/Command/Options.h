@@ -58,7 +58,9 @@ struct RunOptions {
   uint64_t seed = 0;
   /// 0 means every usable core.
   int threads = 0;
-  /// Not an option: the options that a recipe gave, such as `--lr`.
+  /// Not an option: the options that a recipe gave, such as `--lr`. These are
+  /// ignored where they do not apply, so that the command line can choose
+  /// another optimizer, clipping, schedule or precision than the recipe's.
   std::set<std::string> fromRecipe;
 
   // Training.

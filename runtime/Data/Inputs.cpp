@@ -84,10 +84,13 @@ std::vector<Input> pairBySuffix(const std::vector<std::string> &paths,
                                 const DataRules &rules) {
   const std::string &from = rules.sourceLanguage;
   const std::string &to = rules.targetLanguage;
-  std::set<std::string> sourceStems;
+  auto identify = [](const fs::path &stem) {
+    return (fs::current_path() / stem).lexically_normal();
+  };
+  std::set<fs::path> sourceStems;
   for (const std::string &path : paths)
     if (std::optional<std::string> stem = findStem(path, from))
-      sourceStems.insert(*stem);
+      sourceStems.insert(identify(*stem));
 
   std::vector<Input> inputs;
   for (const std::string &path : paths) {
@@ -96,9 +99,9 @@ std::vector<Input> pairBySuffix(const std::vector<std::string> &paths,
     } else if (std::optional<std::string> stem = findStem(path, from)) {
       inputs.push_back({path, requireSide(*stem, to)});
     } else if (std::optional<std::string> other = findStem(path, to)) {
-      if (!sourceStems.contains(*other))
+      if (!sourceStems.contains(identify(*other)))
         inputs.push_back({requireSide(*other, from), path});
-    } else if (sourceStems.contains(fs::path(path).replace_extension())) {
+    } else if (sourceStems.contains(identify(path).replace_extension())) {
       note("{}: left out, as it is in neither {} nor {}", path, from, to);
     } else {
       fail("{}: parallel text is paired by suffix, but this name ends in "

@@ -47,7 +47,11 @@ std::unique_ptr<Source> openParallelText(const MappedFile &source,
   const std::string &targetPath = target.getPath().native();
   LineCounts sources = checkLines(source);
   LineCounts targets = checkLines(target);
-  if (sources.needed > targets.all || targets.needed > sources.all)
+  // With as many texts, one side ends later only if a stray blank line has
+  // pushed the rest of it down.
+  bool isShifted = sources.needed != targets.needed &&
+                   sources.all - sources.blank == targets.all - targets.blank;
+  if (sources.needed > targets.all || targets.needed > sources.all || isShifted)
     fail("{} has {}, but {} has {}. Each line needs its translation on the "
          "same line of the other file",
          sourcePath, sources.describe(), targetPath, targets.describe());

@@ -49,6 +49,16 @@ bool isNamedAsRecords(const std::filesystem::path &path) {
          stem.ends_with(".tf_record");
 }
 
+/// By its byte-order mark, or by the zeros in its first Latin characters.
+bool isUtf16(std::string_view text) {
+  auto isZero = [&](size_t index) {
+    return index < text.size() && text[index] == 0;
+  };
+  return text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff") ||
+         (isZero(0) == isZero(2) && isZero(1) == isZero(3) &&
+          isZero(0) != isZero(1));
+}
+
 } // namespace
 
 Lengths Source::measure(int64_t index, Random &random) const {
@@ -67,8 +77,7 @@ Format detectFormat(const MappedFile &file, Task task) {
              file.getPath().native());
       return Format::Records;
     }
-    if (file.getContents().starts_with("\xff\xfe") ||
-        file.getContents().starts_with("\xfe\xff"))
+    if (isUtf16(file.getContents()))
       fail("{}: the text is UTF-16. Save it as UTF-8", file.getPath().native());
     // The table reader can tell what separates a CSV file's columns.
     if (extension == ".tsv" || extension == ".csv")

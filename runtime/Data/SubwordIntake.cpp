@@ -43,14 +43,8 @@ const TextCodec &SubwordIntake::getCodec() {
 
 bool SubwordIntake::encodeSide(std::string_view text, Side side,
                                std::vector<int32_t> &ids) {
-  const Frame &frame = getCodec().getFrame(side);
-  if (rules.maxLength <= frame.size())
-    fail("raw text needs a --max-length of at least {}", frame.size() + 1);
-  ids = codec->encode(text, side);
-  bool isLong = std::ssize(ids) > rules.maxLength;
-  if (isLong)
-    ids.erase(ids.begin() + rules.maxLength - std::ssize(frame.suffix),
-              ids.end() - std::ssize(frame.suffix));
+  ids = getCodec().encode(text, side);
+  bool isLong = codec->truncate(ids, side, rules.maxLength);
   checkIds(ids, side == Side::Source ? rules.vocabularySize : rules.classCount);
   return isLong;
 }

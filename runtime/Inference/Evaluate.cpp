@@ -25,7 +25,7 @@ static Term getMean(const Term &total, double count) {
 std::optional<Evaluation> evaluate(Model &model, const Dataset &dataset,
                                    const std::function<bool()> &shouldStop) {
   Evaluation result{.task = model.getTask(),
-                    .isSmoothed = model.getRecipe().is_smoothed(),
+                    .isSmoothed = model.getRecipe().label_smoothing() > 0,
                     .examples = dataset.size()};
   Scores total;
   double labelWeight = 0;

@@ -1,5 +1,7 @@
 #include "runtime/Inference/Generate.h"
 
+#include "runtime/Data/Inputs.h"
+#include "runtime/Data/Source.h"
 #include "runtime/Support/Error.h"
 #include "runtime/Support/Text.h"
 
@@ -32,8 +34,10 @@ Generator::Generator(Model &model, DataRules given, const RunOptions &options)
       constraints.banned = rules.special.pad;
   }
 
-  for (const std::string &path : options.data)
-    readFile(path);
+  // No languages pair these files.
+  DataRules unpaired{};
+  for (const Input &input : listInputs(options.data, unpaired))
+    readFile(input.path);
   if (options.data.empty())
     prompts = {check(options.prompt ? codec->encodeSource(*options.prompt)
                                     : options.promptIds)};
@@ -56,15 +60,26 @@ Tokens Generator::check(Tokens prompt) const {
   return prompt;
 }
 
+/// A source is trimmed and truncated as in training.
 void Generator::readFile(const std::string &path) {
-  forEachLine(MappedFile(path), [&](std::string_view line) {
+  MappedFile file(path);
+  if (detectFormat(file, rules.task) != Format::Text)
+    fail("{}: prompts are read from plain text, with one on each line", path);
+  int64_t truncated = 0;
+  forEachLine(file, [&](std::string_view line) {
     if (trim(line).empty()) {
       ++blanks.back();
       return;
     }
-    prompts.push_back(check(codec->encodeSource(line)));
+    Tokens prompt = codec->encodeSource(translates ? trim(line) : line);
+    if (translates && codec->truncate(prompt, Side::Source, rules.maxLength))
+      ++truncated;
+    prompts.push_back(check(std::move(prompt)));
     blanks.push_back(0);
   });
+  if (truncated > 0)
+    note("warning: {}: truncated {} to {} tokens (--max-length)", path,
+         formatCount(truncated, "line"), rules.maxLength);
 }
 
 size_t
@@ -105,13 +120,16 @@ void Generator::stream() {
   const Tokens &prompt = prompts.front();
   printResult(
       options.prompt.value_or(fmt::format("[{}", fmt::join(prompt, ", "))));
-  int32_t previous = prompt.back();
+  // Whether a space comes first depends on the last token that spelt something.
+  Tokens recent = prompt;
   generateSome(0, [&](size_t, int32_t token) {
-    // Whether a space comes first may depend on the token before.
-    printResult(codec ? codec->decode(std::array{previous, token})
-                            .substr(codec->decode(std::array{previous}).size())
-                      : fmt::format(", {}", token));
-    previous = token;
+    if (!codec)
+      return printResult(fmt::format(", {}", token));
+    size_t printed = codec->decode(recent).size();
+    recent.push_back(token);
+    printResult(codec->decode(recent).substr(printed));
+    if (!codec->decode({&token, 1}).empty())
+      recent = {token};
   });
   printResult(codec ? "\n" : "]\n");
 }

@@ -4,6 +4,7 @@
 #ifndef COGWAY_RUNTIME_MEMORY_ALLOWANCES_H
 #define COGWAY_RUNTIME_MEMORY_ALLOWANCES_H
 
+#include <algorithm>
 #include <cstdint>
 
 namespace cogway::runtime {
@@ -25,13 +26,16 @@ inline constexpr int64_t kWorkerStackBytes = 64 * kKiB;
 /// the inputs of a step of half a million tokens.
 inline constexpr int64_t kMostStagingBytes = 16 * kMiB;
 
-/// The host's copies of a batch of the longest examples: this step's, the next
-/// one's and evaluation's. `predictions` is the most in one example.
-constexpr int64_t getBatchBytes(int64_t examples, int64_t length,
+/// The host's copies of the largest batch: this step's, the next one's and
+/// evaluation's. `tokens` is for each of its `sides`, and `predictions` is the
+/// most in one example.
+constexpr int64_t getBatchBytes(int64_t examples, int64_t tokens, int64_t sides,
                                 int64_t predictions) {
   // A `Batch` has four words for each token and prediction, and five for each
   // example. The sampler has its own few.
-  __int128 bytes = __int128{examples} * ((length + predictions) * 3 * 16 + 128);
+  __int128 rows =
+      __int128{tokens} * sides + std::min(examples * predictions, tokens);
+  __int128 bytes = rows * 3 * 16 + __int128{examples} * 128;
   return bytes > INT64_MAX / 4 ? INT64_MAX / 4 : static_cast<int64_t>(bytes);
 }
 

@@ -47,13 +47,13 @@ int fitThreads(const Program &program, int requested) {
   return static_cast<int>(most);
 }
 
-/// Of the examples in the largest batch, both sides together.
-static int64_t getMeanLength(const schema::Recipe &recipe) {
-  int64_t length = recipe.batch_tokens() > 0
-                       ? (recipe.batch_tokens() - 1) / recipe.batch_size() + 1
-                       : recipe.max_length();
-  return recipe.task()->string_view() == abi::task::kTranslate ? 2 * length
-                                                               : length;
+static int64_t getBatchBytes(const schema::Recipe &recipe) {
+  int64_t tokens = multiplySizes(recipe.batch_size(), recipe.max_length());
+  if (recipe.batch_tokens() > 0)
+    tokens = std::min(tokens, recipe.batch_tokens());
+  bool translates = recipe.task()->string_view() == abi::task::kTranslate;
+  return getBatchBytes(recipe.batch_size(), tokens, translates ? 2 : 1,
+                       recipe.max_predictions());
 }
 
 void checkRoomToTrain(const Program &program, int threads, int64_t capacity) {
@@ -63,11 +63,9 @@ void checkRoomToTrain(const Program &program, int threads, int64_t capacity) {
   int64_t held = getResidentBytes();
   int64_t needed = program->arena_bytes();
   if (plan)
-    for (int64_t bytes :
-         {held, kStreamingBytes,
-          multiplySizes(threads, getWorkerBytes(program)),
-          getBatchBytes(recipe.batch_size(), getMeanLength(recipe),
-                        recipe.max_predictions())})
+    for (int64_t bytes : {held, kStreamingBytes,
+                          multiplySizes(threads, getWorkerBytes(program)),
+                          getBatchBytes(recipe)})
       needed = addSizes(needed, bytes);
   if (needed > capacity)
     fail("training needs {} of memory, but this machine has {}. Compile with a "

@@ -65,21 +65,23 @@ DataRules describeData(const Program &program, const RunOptions &options,
                ? "tokenizer.json or vocab.txt"
                : "tokenizer.json, vocab.json, source.spm, spiece.model or "
                  "tokenizer.model");
-  } else if (!hasVocabulary(rules.tokenizerFiles) &&
-             std::filesystem::is_directory(weightsFolder)) {
+  } else if (std::filesystem::is_directory(weightsFolder)) {
     FileSet found = readTokenizerFiles(weightsFolder, rules.task);
-    if (usesWordPiece(rules.task))
-      rules.tokenizerFiles.merge(found);
-    else if (hasVocabulary(found))
+    // Two runs of one model may each have learnt a vocabulary.
+    if (!usesWordPiece(rules.task) && hasVocabulary(found))
       rules.tokenizerFiles = std::move(found);
+    else if (usesWordPiece(rules.task) && !hasVocabulary(rules.tokenizerFiles))
+      rules.tokenizerFiles.merge(found);
   }
   rules.hasTokenizer |= hasVocabulary(rules.tokenizerFiles);
   return rules;
 }
 
 Dataset readTrainingData(const Program &program, const RunOptions &options) {
+  // New ids would have nothing to do with the rows of a given embedding.
+  bool isFresh = options.init.empty() && !program.getRecipe().weights_folder();
   return {options.data, describeData(program, options, options.init),
-          MissingVocabulary::Learn};
+          isFresh ? MissingVocabulary::Learn : MissingVocabulary::Refuse};
 }
 
 Loader::Options getTrainingOrder(const Program &program,

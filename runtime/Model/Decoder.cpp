@@ -19,6 +19,12 @@ Decoder::Decoder(Model &model)
   if (!findByName(program->entries(), abi::entry::kDecode))
     fail("this model cannot generate: its program has no '{}' entry point",
          abi::entry::kDecode);
+  const schema::Port &logits =
+      getByName(program.getEntry(abi::entry::kDecode).outputs(), "output",
+                abi::output::kNextLogits);
+  if (logits.shape()->size() != 2)
+    fail("the program's '{}' are not a matrix", abi::output::kNextLogits);
+  width = evaluateExtent(*logits.shape()->Get(1), program.getBounds());
   if (!findByName(program->entries(), abi::entry::kExtend))
     return;
   // A model with no attention has nothing to keep.
@@ -101,7 +107,7 @@ void Decoder::extend(std::span<const Successor> successors) {
 
 std::span<const float> Decoder::getLogProbabilities(size_t hypothesis) const {
   return std::span(logProbabilities)
-      .subspan(hypothesis * rules.classCount, rules.classCount);
+      .subspan(hypothesis * width, std::min(width, rules.classCount));
 }
 
 void Decoder::runOnContexts() {
@@ -125,7 +131,7 @@ void Decoder::runOnContexts() {
     }
     batch.append(example);
   }
-  logProbabilities.resize(hypotheses.size() * rules.classCount);
+  logProbabilities.resize(hypotheses.size() * width);
   model.decode(batch, logProbabilities);
 }
 
@@ -179,7 +185,7 @@ void Decoder::runOnNewTokens() {
                         std::as_bytes(std::span(inputs[name])));
   }
   executor.call(abi::entry::kExtend);
-  logProbabilities.resize(hypotheses.size() * rules.classCount);
+  logProbabilities.resize(hypotheses.size() * width);
   executor.readOutput(abi::entry::kExtend, abi::output::kNextLogits,
                       std::as_writable_bytes(std::span(logProbabilities)));
 }

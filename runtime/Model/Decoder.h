@@ -62,6 +62,8 @@ private:
   bool translates;
   /// The most tokens of the generated side that the model sees.
   int64_t window;
+  /// A row of logits, which may have more classes than can be fed back.
+  int64_t width = 0;
   /// 0 without a cache.
   int64_t cacheRows = 0;
 

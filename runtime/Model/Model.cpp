@@ -48,7 +48,7 @@ Scores Model::evaluate(const Batch &batch) {
 }
 
 void Model::decode(const Batch &batch, std::span<float> logits) {
-  int64_t classes = getRecipe().class_count();
+  int64_t classes = std::ssize(logits) / batch.getExamples();
   int64_t most = executor.getProgram().getBound(abi::dimension::kPrompts);
   for (int64_t first = 0; first < batch.getExamples();) {
     MicroBatch part = takeMicroBatch(batch, first, most);

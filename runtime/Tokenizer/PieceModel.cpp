@@ -103,6 +103,8 @@ void readNormalizer(pbf_reader message, PieceModel &model) {
 }
 
 void readModel(pbf_reader message, PieceModel &model) {
+  // It comes after the pieces.
+  bool hasNormalizer = false;
   while (message.next()) {
     switch (message.tag_and_type()) {
     case asBytes(kPiece):
@@ -113,6 +115,7 @@ void readModel(pbf_reader message, PieceModel &model) {
       break;
     case asBytes(kNormalizer):
       readNormalizer(message.get_message(), model);
+      hasNormalizer = true;
       break;
     case asBytes(kDenormalizer):
       for (pbf_reader rules = message.get_message();
@@ -124,6 +127,8 @@ void readModel(pbf_reader message, PieceModel &model) {
       message.skip();
     }
   }
+  if (!hasNormalizer)
+    fail("it is not a SentencePiece model, or it has been cut short");
 }
 
 } // namespace

@@ -33,9 +33,14 @@ public:
   void append(std::string_view text, Side side, bool continues,
               std::vector<int32_t> &ids) override {
     const Language &language = side == Side::Source ? source : target;
-    if (isMarian && !continues)
-      if (std::string_view code = takeLanguageCode(text); !code.empty())
-        ids.push_back(language.findId(code));
+    // transformers makes one unknown token of any other text between the marks.
+    std::string_view rest = text;
+    if (std::string_view code = takeLanguageCode(rest);
+        isMarian && !continues && !code.empty() &&
+        language.findId(code) != language.unknownId) {
+      ids.push_back(language.findId(code));
+      text = rest;
+    }
     // Marian's vocabulary may have a piece that this side's model lacks.
     language.model->encode(
         text, continues, [&](int32_t id, std::string_view piece) {

@@ -80,6 +80,18 @@ std::vector<int32_t> TextCodec::encode(std::string_view text, Side side) const {
   return ids;
 }
 
+bool TextCodec::truncate(std::vector<int32_t> &ids, Side side,
+                         int64_t most) const {
+  const Frame &frame = getFrame(side);
+  if (most <= frame.size())
+    fail("raw text needs a --max-length of at least {}", frame.size() + 1);
+  if (std::ssize(ids) <= most)
+    return false;
+  ids.erase(ids.begin() + most - std::ssize(frame.suffix),
+            ids.end() - std::ssize(frame.suffix));
+  return true;
+}
+
 void TextCodec::append(std::string_view text, Side side, bool continues,
                        std::vector<int32_t> &ids) const {
   rawTokens.split(text, ids, [&](std::string_view part) {
@@ -120,9 +132,9 @@ std::unique_ptr<TextCodec> makeTextCodec(const DataRules &rules) {
           readSubwords(rules.tokenizerFiles, rules.task), rules);
     });
   if (rules.task == Task::Translate)
-    fail(
-        "raw text needs a tokenizer, but the model has none. Name one with "
-        "--tokenizer, or give token ids. Only training on raw text learns one");
+    fail("raw text needs a tokenizer, but the model has none. Name one with "
+         "--tokenizer, or give token ids. One is learnt only in training from "
+         "fresh weights, which a config alone as --model gives");
   return std::make_unique<TextCodec>(SubwordSpec{std::make_unique<Bytes>()},
                                      rules);
 }

@@ -23,6 +23,9 @@ public:
   std::vector<int32_t> encodeSource(std::string_view text) const {
     return encode(text, Side::Source);
   }
+  /// Cuts what `encode` gave down to `most` ids, keeping its end token. Returns
+  /// whether it was longer.
+  bool truncate(std::vector<int32_t> &ids, Side side, int64_t most) const;
   const Frame &getFrame(Side side) const {
     return side == Side::Source ? sourceFrame : targetFrame;
   }

@@ -119,6 +119,12 @@ void readJson(const JsonObject &root, WordPieceSpec &spec) {
 
 } // namespace
 
+std::vector<std::string_view> listTokenizerFiles() {
+  std::vector names(kCommonFiles.begin(), kCommonFiles.end());
+  names.insert(names.end(), kSubwordFiles.begin(), kSubwordFiles.end());
+  return names;
+}
+
 bool isTokenizerFile(std::string_view name, Task task) {
   return std::ranges::count(kCommonFiles, name) != 0 ||
          (!usesWordPiece(task) && std::ranges::count(kSubwordFiles, name) != 0);

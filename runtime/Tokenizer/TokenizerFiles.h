@@ -17,6 +17,9 @@ inline bool usesWordPiece(Task task) {
   return task != Task::CausalLM && task != Task::Translate;
 }
 
+/// The names of all files that a tokenizer may have, for any task.
+std::vector<std::string_view> listTokenizerFiles();
+
 /// Whether a model folder's file of that name belongs to its tokenizer.
 bool isTokenizerFile(std::string_view name, Task task);
 

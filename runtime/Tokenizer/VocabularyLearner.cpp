@@ -16,7 +16,6 @@ constexpr const char *kUnknown = "<unk>";
 
 /// Text with no spaces is counted in parts of about this size.
 constexpr size_t kLongestWordBytes = 48;
-constexpr size_t kLongestCodeBytes = 24;
 /// The table of words holds this many for each id, or else the least.
 constexpr int64_t kWordsPerId = 8;
 constexpr int64_t kLeastWords = 1 << 15;
@@ -31,6 +30,14 @@ Kind getKind(Character c) {
   if (c >= '0' && c <= '9')
     return Kind::Digit;
   return isPunctuation(c) || isSpace(c) ? Kind::Other : Kind::Letter;
+}
+
+/// Such as ">>fr<<" or ">>cmn_Hans<<", and unlike a word in ASCII guillemets.
+bool isLanguageCode(std::string_view code) {
+  constexpr size_t kLongest = 16;
+  size_t end = code.find_first_not_of("abcdefghijklmnopqrstuvwxyz", 2);
+  return code.size() <= kLongest && (end == 4 || end == 5) &&
+         (code[end] == '<' || code[end] == '_');
 }
 
 } // namespace
@@ -61,9 +68,7 @@ void VocabularyLearner::add(std::string_view text) {
   checkUtf8(text);
   std::string_view rest = text;
   if (std::string_view code = takeLanguageCode(rest);
-      !code.empty() && code.size() <= kLongestCodeBytes &&
-      getKind(code[2] & 0x7f) == Kind::Letter &&
-      std::ssize(languageCodes) < size) {
+      isLanguageCode(code) && std::ssize(languageCodes) < size) {
     languageCodes.emplace(code);
     text = rest;
   }

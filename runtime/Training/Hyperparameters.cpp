@@ -71,7 +71,7 @@ void Hyperparameters::setOptimizer(std::string_view optimizer,
       set(number.option, number.input, value);
       if (number.isComplement)
         inputs[number.input] = static_cast<float>(1 - value);
-    } else if (number.given) {
+    } else if (number.given && !options.fromRecipe.contains(number.option)) {
       std::vector<std::string_view> names;
       names.reserve(number.defaults.size());
       for (const auto &[name, value] : number.defaults)
@@ -86,13 +86,15 @@ void Hyperparameters::setClipping(const RunOptions &options) {
   std::string kind =
       settings.try_emplace("--clip", abi::clip::kGlobalNorm).first->second;
   if (kind != abi::clip::kValue) {
-    if (options.clipHigh || options.clipLow)
-      fail("{} is for --clip value, but the clipping is {}",
-           options.clipHigh ? "--clip-value" : "--clip-value-min", kind);
+    for (auto [option, given] :
+         {std::pair("--clip-value", options.clipHigh),
+          std::pair("--clip-value-min", options.clipLow)})
+      if (given && !options.fromRecipe.contains(option))
+        fail("{} is for --clip value, but the clipping is {}", option, kind);
     set("--clip-norm", abi::input::kClipNorm, options.clipNorm.value_or(1));
     return;
   }
-  if (options.clipNorm)
+  if (options.clipNorm && !options.fromRecipe.contains("--clip-norm"))
     fail("--clip-norm is for --clip global-norm or tensor-norm. With --clip "
          "value, give --clip-value");
   if (!options.clipHigh)
@@ -114,7 +116,6 @@ void Hyperparameters::setLossScale(std::string_view precision,
     settings["--loss-scale-window"] = fmt::to_string(lossScaleWindow);
     return;
   }
-  // A recipe for fp16 stays usable in another precision.
   for (auto [option, isGiven] :
        {std::pair("--initial-loss-scale", options.initialLossScale.has_value()),
         std::pair("--loss-scale-window", options.lossScaleWindow.has_value())})

@@ -7,6 +7,23 @@
 
 namespace cogway::runtime {
 
+/// A shell puts the matches of `train.*` in the order of the alphabet.
+static void checkSameDirection(const RunOptions &options) {
+  if (!options.sourceLanguage.empty() || options.data.size() != 2 ||
+      options.evalData.size() != 2)
+    return;
+  auto suffix = [](const std::string &path) {
+    return std::filesystem::path(path).extension();
+  };
+  if (suffix(options.data[0]) != suffix(options.data[1]) &&
+      suffix(options.data[0]) == suffix(options.evalData[1]) &&
+      suffix(options.data[1]) == suffix(options.evalData[0]))
+    fail("--data translates {} to {}, but --eval-data {} to {}. Name the "
+         "source first in both",
+         options.data[0], options.data[1], options.evalData[0],
+         options.evalData[1]);
+}
+
 TrainingPlan::TrainingPlan(const Program &program, const RunOptions &options)
     : data(readTrainingData(program, options)),
       loader(data, getTrainingOrder(program, options)),
@@ -19,6 +36,8 @@ TrainingPlan::TrainingPlan(const Program &program, const RunOptions &options)
   // These rules have the class names or the vocabulary that the training data
   // gave.
   if (!options.evalData.empty()) {
+    if (data.getRules().task == Task::Translate)
+      checkSameDirection(options);
     evalData.emplace(options.evalData, data.getRules());
     Loader::checkBudget(*evalData, program.getRecipe().batch_tokens());
   }

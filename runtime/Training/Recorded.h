@@ -15,6 +15,8 @@ namespace cogway::runtime {
 struct Recorded {
   std::string precision;
   std::optional<int64_t> microBatchSize;
+  /// Only under `--batch-tokens`.
+  std::optional<int64_t> maxTokens;
 };
 
 /// Reads the newest checkpoint of the run in the folder `output`.

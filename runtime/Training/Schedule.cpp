@@ -102,7 +102,8 @@ Settings LearningRate::describe() const {
 static void checkOptionsApply(const RunOptions &options) {
   auto check = [&](const char *option, bool isGiven, Schedule owner,
                    bool isRequired = false) {
-    if (isGiven && options.schedule != owner)
+    if (isGiven && options.schedule != owner &&
+        !options.fromRecipe.contains(option))
       fail("{} needs --schedule {}", option, getName(owner));
     if (isRequired && !isGiven && options.schedule == owner)
       fail("--schedule {} needs {}", getName(owner), option);
@@ -137,7 +138,7 @@ static void planPiecewise(LearningRate &rate, const RunOptions &options) {
   rate.boundaries = options.rateBoundaries;
   rate.values = options.rateValues;
   rate.base = rate.values.front();
-  if (options.learningRate)
+  if (options.learningRate && !options.fromRecipe.contains("--lr"))
     fail("--schedule piecewise takes its rates from --lr-values, not --lr");
   if (rate.values.size() != rate.boundaries.size() + 1)
     fail("--lr-values must have one more item than --lr-boundaries, but they "

@@ -14,6 +14,7 @@ namespace cogway::runtime {
 
 static constexpr const char *kPrecision = "--precision";
 static constexpr const char *kMicroBatchSize = "--micro-batch-size";
+static constexpr const char *kMaxTokens = "--max-tokens";
 static constexpr const char *kLength =
     "the number of steps (--steps, --epochs)";
 
@@ -41,6 +42,8 @@ Settings describeRun(const Program &program, const RunOptions &options,
   };
   settings.merge(learningRate.describe());
   settings.merge(Hyperparameters(recipe, options).settings);
+  if (recipe.batch_tokens() > 0)
+    settings[kMaxTokens] = to_string(program.getBound(abi::dimension::kTokens));
   if (isMasked(data.getRules().task))
     settings["--max-predictions"] = to_string(data.getRules().maxPredictions);
   if (!data.getRecordFiles().empty() && !options.noShuffle)
@@ -67,7 +70,7 @@ void checkSameRun(Settings recorded, const Settings &current,
   for (const auto &[name, value] : current) {
     auto before = recorded.find(name);
     if (before == recorded.end() || before->second == value ||
-        name == kMicroBatchSize)
+        name == kMicroBatchSize || name == kMaxTokens)
       continue;
     differences +=
         fmt::format("  {} was {}, and is now {}", name, before->second, value);
@@ -85,13 +88,14 @@ Recorded readRecorded(const std::filesystem::path &output) {
   Settings settings =
       Checkpoint::findSettings(output / OutputFolder::kCheckpoints)
           .value_or(Settings());
-  Recorded recorded{settings[kPrecision], std::nullopt};
-  const std::string &text = settings[kMicroBatchSize];
-  int32_t size = 0;
-  std::from_chars(text.data(), text.data() + text.size(), size);
-  if (size > 0)
-    recorded.microBatchSize = size;
-  return recorded;
+  auto readSize = [&](const char *name) {
+    const std::string &text = settings[name];
+    int32_t size = 0;
+    std::from_chars(text.data(), text.data() + text.size(), size);
+    return size > 0 ? std::optional<int64_t>(size) : std::nullopt;
+  };
+  return {settings[kPrecision], readSize(kMicroBatchSize),
+          readSize(kMaxTokens)};
 }
 
 } // namespace cogway::runtime

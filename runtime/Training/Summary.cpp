@@ -31,11 +31,13 @@ std::string Summary::getLine() const {
   return object.getLine();
 }
 
-void checkExpectedKeys(std::span<const Expectation> expectations, Task task,
-                       bool evaluates) {
+void checkExpectedKeys(std::span<const Expectation> expectations,
+                       const schema::Recipe &recipe, bool evaluates) {
+  Task task = parseTask(recipe.task()->string_view());
   Summary blank{.task = task};
   if (evaluates)
-    blank.evaluation = Evaluation{.task = task};
+    blank.evaluation =
+        Evaluation{.task = task, .isSmoothed = recipe.label_smoothing() > 0};
   std::vector<std::string> keys = JsonObject::parse(blank.getLine()).getNames();
   std::erase(keys, Summary::kEvalHashKey);
   for (const Expectation &expected : expectations)

@@ -36,8 +36,8 @@ struct Summary {
 };
 
 /// Fails unless each key is a figure that such a run's summary has.
-void checkExpectedKeys(std::span<const Expectation> expectations, Task task,
-                       bool evaluates);
+void checkExpectedKeys(std::span<const Expectation> expectations,
+                       const schema::Recipe &recipe, bool evaluates);
 
 /// Prints the summary, and whether each figure passes. Returns the exit status.
 int reportSummary(const std::string &line,

@@ -278,7 +278,7 @@ private:
 
 int train(Model &model, const RunOptions &options,
           const Stopwatch &sinceStart) {
-  checkExpectedKeys(options.expectations, model.getTask(),
+  checkExpectedKeys(options.expectations, model.getRecipe(),
                     !options.evalData.empty());
   Hyperparameters numbers(model.getRecipe(), options);
   Inspector inspector(model.getExecutor(), options);

@@ -177,3 +177,12 @@ def test_what_cannot_be_translated_is_refused(translator, options, naming):
         naming=naming,
         **{"init": folder, "prompt_ids": "7"} | options,
     )
+
+
+@pytest.mark.parametrize("end", [[1, 2], -1])
+def test_an_odd_end_token_is_no_obstacle(tmp_path, end):
+    config = tmp_path / "config.json"
+    config.write_text(
+        json.dumps(reference.TINY | {"model_type": "gpt2", "eos_token_id": end})
+    )
+    assert ("end = 1" in succeed(COGWAY, "import", model=config)) == (end != -1)

@@ -286,3 +286,15 @@ def test_a_trainer_takes_its_recipe_and_refuses_another(tmp_path, small):
     assert [n for n in before if torch.equal(before[n], after[n])] == ["table"]
     recipe.write_text(text.replace("true", "false"))
     refuse(trainer, "train", output=tmp_path / "b", **job, naming=["nesterov is false"])
+
+
+def test_a_recipe_stays_usable_under_other_choices(tmp_path, small):
+    recipe = tmp_path / "recipe.toml"
+    recipe.write_text(
+        "adam-epsilon = 0.1\nadam-beta2 = 0.5\nend-lr = 0.5\nclip-value = 1"
+    )
+    job = small | {"optimizer": "sgd", "steps": 2}
+    assert (
+        train(tmp_path / "a", config=recipe, **job).bits
+        == train(tmp_path / "b", **job).bits
+    )

@@ -9,7 +9,7 @@ import torch
 import reference
 import translation
 from contest import SGD, Contest
-from harness import COGWAY, GPU, refuse, succeed, train, write_examples
+from harness import COGWAY, GPU, plan, refuse, succeed, train, write_examples
 
 MODELS = {
     "bart": ("bart", {}),
@@ -116,7 +116,8 @@ def test_an_imported_file_trains_to_the_same_bits(tmp_path, dropout_job):
 @pytest.mark.parametrize(("precision", "error"), [("f32", 1e-5), ("fp16", 2e-3)])
 def test_a_gpu_follows_the_cpu(tmp_path, dropout_job, precision, error):
     cpu = train(tmp_path / "cpu", **dropout_job)
-    options = {"precision": precision, "target": GPU, "initial_loss_scale": 256}
+    options = {"precision": precision, "target": GPU}
+    options["initial_loss_scale"] = 256 if precision == "fp16" else None
     gpu = train(tmp_path / "gpu", **dropout_job | options)
     assert gpu.figures("loss") == pytest.approx(cpu.figures("loss"), rel=error)
     assert gpu.figures("grad_norm") == pytest.approx(
@@ -138,3 +139,21 @@ def test_a_config_that_cannot_be_followed_is_refused(tmp_path, key, value):
     config = tmp_path / "config.json"
     config.write_text(json.dumps(translation.TINY | {"model_type": "bart", key: value}))
     refuse(COGWAY, "plan", model=config, naming=[config, key])
+
+
+def test_a_budget_cuts_batches_of_tokens_by_their_tokens(tmp_path, dropout_job):
+    """Short examples must still fill a micro-batch, and a resume must keep it."""
+    job = dropout_job | {
+        "batch_size": None,
+        "batch_tokens": 20000,
+        "schedule": "constant",
+    }
+    sizes = {
+        key: job[key] for key in ("model", "precision", "optimizer", "batch_tokens")
+    }
+    budget = plan(**sizes)["peak_bytes"] // 2
+    tight = plan(memory_budget=budget, **sizes)
+    assert translation.LENGTH < tight["micro_batch_size"] == tight["max_tokens"] < 20000
+    whole = train(tmp_path / "whole", memory_budget=budget, **job)
+    train(tmp_path / "parts", memory_budget=budget, **job | {"steps": 1})
+    assert train(tmp_path / "parts", memory_budget=budget, **job).bits == whole.bits

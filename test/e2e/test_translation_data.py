@@ -131,6 +131,7 @@ def test_long_and_blank_pairs_are_counted(tmp_path, translator):
         (b"a\n\nb\n", ["train.en has 40 lines", "train.de has 3 lines (1 blank)"]),
         (b"a\ns\xfc\n", ["train.de:2", "not UTF-8"]),
         ("a\n".encode("utf-16"), ["train.de", "UTF-16"]),
+        ("ab\nc".encode("utf-16-le"), ["train.de", "UTF-16"]),
         (b"a\rb\r", ["train.de", "lone CR"]),
         (b"\x1f\x8b\x08" + bytes(20), ["train.de", "gzip"]),
     ],
@@ -242,3 +243,68 @@ def test_too_many_characters_are_refused(tmp_path, translator):
     data = write_lines(tmp_path / "a", lines)
     naming = [f"vocab_size of at least {VOCABULARY + 4}"]
     refuse(translator, "tokenize", "--data", data, data, naming=naming)
+
+
+def test_a_stray_blank_line_does_not_shift_the_pairs(tmp_path, translator):
+    source = write_lines(tmp_path / "a", ["a", "", "b", "c"])
+    target = write_lines(tmp_path / "b", ["a", "b", "c", ""])
+    refuse(translator, "tokenize", "--data", source, target, naming=["same line"])
+
+
+def test_a_pair_counts_once_however_its_paths_are_spelt(tmp_path, translator, parallel):
+    both = tokenize(translator, parallel[0], f"{tmp_path}/./train.de", **LANGUAGES)
+    assert both == tokenize(translator, *parallel)
+
+
+def test_held_out_data_in_the_other_direction_is_refused(
+    tmp_path, translator, parallel
+):
+    words = "--data", *parallel[::-1], "--eval-data", *parallel
+    refuse(
+        translator, "train", *words, output=tmp_path / "run", naming=["source first"]
+    )
+
+
+def test_text_in_guillemets_is_no_language_code(tmp_path, translator):
+    data = write_lines(tmp_path / "a", [">>Hallo<< du", ">> a, b << c"])
+    run = tmp_path / "run"
+    succeed(translator, "train", "--data", data, data, output=run)
+    pieces = sentencepiece.SentencePieceProcessor(str(run / "source.spm"))
+    texts = [
+        pieces.decode(row["input_ids"]) for row in tokenize(translator, data, data)
+    ]
+    assert texts == data.read_text().splitlines()
+
+
+def test_trained_weights_keep_their_own_vocabulary(tmp_path, translator, parallel):
+    first, second = tmp_path / "first", tmp_path / "second"
+    other = write_lines(tmp_path / "other", [text.upper() for text in SOURCES])
+    succeed(translator, "train", "--data", *parallel, output=first)
+    succeed(translator, "train", "--data", other, other, output=second)
+    expected = succeed(translator, "eval", "--data", other, other, init=second)
+    options = {
+        "model": first,
+        "init": second,
+        "batch_tokens": BUDGET,
+        "precision": "f32",
+    }
+    assert succeed(COGWAY, "eval", "--data", other, other, **options) == expected
+
+    model = (first / "source.spm").read_bytes()
+    (first / "source.spm").write_bytes(model[: 2 + model[1]])
+    refuse(translator, "eval", "--data", *parallel, init=first, naming=["cut short"])
+    for name in "source.spm", "target.spm", "vocab.json":
+        (first / name).unlink()
+    options = {"init": first, "output": tmp_path / "third"}
+    refuse(translator, "train", "--data", *parallel, naming=["--tokenizer"], **options)
+
+
+def test_prompts_are_read_as_sources_are(tmp_path, translator, parallel):
+    run = tmp_path / "run"
+    succeed(translator, "train", "--data", *parallel, output=run)
+    write_lines(tmp_path / "a.in", ["ka " * 200, "", " ka "])
+    result = launch(translator, "generate", init=run, data=tmp_path / "*.in")
+    assert result.stdout.count("\n") == 3
+    assert "truncated 1 line" in result.stderr
+    rows = write_examples(tmp_path / "a.jsonl", [{"source": "a", "target": "b"}])
+    refuse(translator, "generate", init=run, data=rows, naming=[rows, "plain text"])

@@ -23,7 +23,7 @@ AWKWARD = [
     "a</s>b <s> <pad> <unk>  <mask> <|endoftext|> c",
     "\u2581 mark\u2581 \u2581",
     ">>fr<< kato",
-    ">>zz<<mine <<",
+    ">>fr<<mine <<",
     "katokatokatokatokatokatokatokatokatokatokatokatokatokatokato aaaaaaa",
     "ka <new>  to<new>mi <kept>  ne",
 ]

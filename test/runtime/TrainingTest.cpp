@@ -386,6 +386,7 @@ TEST_F(TrainingTest, EvaluationWeighsEveryLabelEqually) {
 
 TEST_F(TrainingTest, GeneratesPastTheLengthBound) {
   finish("out");
+  options.data.clear();
   options.temperature = 0;
   options.maxNewTokens = 9;
   options.promptIds = {9, 3};

@@ -190,7 +190,7 @@ int main(int argc, char **argv) {
   auto addCompilerCommand = [&](const char *name, const char *help,
                                 const std::function<void()> &action) -> auto & {
     CLI::App &command = *app.add_subcommand(name, help);
-    addConfigOption(command);
+    addConfigOption(command, {}, &run.fromRecipe);
     addCompileOptions(command, options);
     actions[&command] = [action] {
       action();
@@ -237,5 +237,6 @@ int main(int argc, char **argv) {
     printDiagnostic(app.help());
     return 1;
   }
+  options.fromRecipe = run.fromRecipe;
   return reportErrors(actions[app.get_subcommands().front()]);
 }

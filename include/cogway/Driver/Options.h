@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -41,6 +42,8 @@ struct CompileOptions {
   std::string target = "host";
   /// A folder that receives the IR after each phase.
   std::string dumpIR;
+  /// As in `RunOptions`.
+  std::set<std::string> fromRecipe;
 };
 
 /// Reads a size such as `15GiB`, `1.5GB` or `4096`. A bare `G` means `GiB`.

@@ -37,6 +37,9 @@ public:
   /// An integer from 0 to below `size`. Here null means none, not `absent`.
   std::optional<int64_t> getIndex(std::string_view name, int64_t absent,
                                   int64_t size) const;
+  /// The id of a token that only generation needs, or the first of a list of
+  /// them. Anything else gives -1.
+  int64_t getToken(std::string_view name, int64_t absent) const;
   /// A number from 0 to 1000.
   double getScale(Names names, double absent) const;
   /// A number that is at least 0 and below 1.
