@@ -38,7 +38,8 @@ struct Node {
 
 class Grouper {
 public:
-  Grouper(Block &block, function_ref<bool(Operation *)> isView, int64_t longestRow)
+  Grouper(Block &block, function_ref<bool(Operation *)> isView,
+          int64_t longestRow)
       : isView(isView), longestRow(longestRow) {
     for (Operation &op : block.without_terminator())
       if (!isView(&op))
@@ -124,7 +125,8 @@ private:
     node.isClosed = skeleton && !skeleton.takesEpilogue();
     node.hasRows = node.level != Level::Element;
     node.reducesRows = node.level == Level::Row;
-    node.reducesColumns = node.level == Level::Part || (reduce && !node.reducesRows);
+    node.reducesColumns =
+        node.level == Level::Part || (reduce && !node.reducesRows);
   }
 
   /// The level at which `node` reads `use` in step, if it does.
@@ -260,7 +262,10 @@ private:
     bool hasRows = kept.hasRows || merged.hasRows;
     bool reducesRows = kept.reducesRows || merged.reducesRows;
     bool reducesColumns = kept.reducesColumns || merged.reducesColumns;
-    if (a == b || (reducesRows && reducesColumns && !kept.frame.empty() && kept.frame.back().getBound() > longestRow) || kept.isClosed || merged.isClosed ||
+    if (a == b ||
+        (reducesRows && reducesColumns && !kept.frame.empty() &&
+         kept.frame.back().getBound() > longestRow) ||
+        kept.isClosed || merged.isClosed ||
         (kept.parts && merged.parts && kept.parts != merged.parts) ||
         (kept.hasSkeleton && merged.hasSkeleton) || (hasSkeleton && hasRows) ||
         mustWait(a, b))
@@ -317,7 +322,8 @@ private:
 } // namespace
 
 std::vector<SmallVector<Operation *>>
-findFusionGroups(Block &block, function_ref<bool(Operation *)> isView, int64_t longestRow) {
+findFusionGroups(Block &block, function_ref<bool(Operation *)> isView,
+                 int64_t longestRow) {
   Grouper grouper(block, isView, longestRow);
   grouper.run();
   return grouper.takeGroups();

@@ -114,7 +114,8 @@ void buildPlanPipeline(OpPassManager &pm, const Machine &machine,
         createRecompute(getRecomputeOptions(machine, options), options.report));
   // Past this, a GPU's block could not keep a row's column sums in registers.
   constexpr int64_t kLongestInRegisters = 8192;
-  functions.addPass(createFuse({machine.gpu ? kLongestInRegisters : INT64_MAX}));
+  functions.addPass(
+      createFuse({machine.gpu ? kLongestInRegisters : INT64_MAX}));
   // While the barriers that carry the probes are still there.
   if (options.isEager)
     functions.addPass(createAttachProbes());

@@ -84,7 +84,10 @@ static Tensors splitReduction(Builder &b, ReduceOp reduction,
   int64_t most = rows > options.mostParts ? options.mostParts : kSerialRows;
   // Very wide rows are parallel enough with fewer, and each costs a row of f32.
   constexpr int64_t kMostElements = 1 << 22;
-  most = std::min(most, std::max(kSerialRows, kMostElements / std::max<int64_t>(x.getShape().back().getBound(), 1)));
+  most = std::min(
+      most, std::max(kSerialRows,
+                     kMostElements /
+                         std::max<int64_t>(x.getShape().back().getBound(), 1)));
   Shape shape{
       std::clamp<int64_t>(rows / std::max<int64_t>(options.rowsPerPart, 2), 1,
                           std::max<int64_t>(most, 1)),

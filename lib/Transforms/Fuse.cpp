@@ -37,7 +37,8 @@ public:
 
   void fuse(Block &block, int64_t longestRow) {
     for (ArrayRef<Operation *> group : findFusionGroups(
-             block, [&](Operation *op) { return views.contains(op); }, longestRow))
+             block, [&](Operation *op) { return views.contains(op); },
+             longestRow))
       wrap(group);
     sortInOrder(block);
     eraseDead(block);
@@ -175,7 +176,8 @@ struct FusePass : impl::FuseBase<FusePass> {
     if (walk.wasInterrupted())
       return signalPassFailure();
     Fuser fuser(function);
-    forEachCommandBlock(function, [&](Block &block) { fuser.fuse(block, longestRow); });
+    forEachCommandBlock(function,
+                        [&](Block &block) { fuser.fuse(block, longestRow); });
   }
 };
 } // namespace

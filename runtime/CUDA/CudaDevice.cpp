@@ -44,7 +44,10 @@ public:
         table(gpu.allocate(sizes.table)),
         transfers(gpu, stream.get(), sizes.staging), products(loadProducts()),
         modules(gpu, *program->executable()),
-        graphs(gpu, stream.get(), {[this](const Call &issued, size_t index) { issue(issued, index); }, [this](const Work &work) { return listAccesses(work); }}) {
+        graphs(
+            gpu, stream.get(),
+            {[this](const Call &issued, size_t index) { issue(issued, index); },
+             [this](const Work &work) { return listAccesses(work); }}) {
     if (sizes.arena > 0)
       gpu.driver.memsetD8Async(arena.get(), 0, sizes.arena, stream.get());
   }
@@ -162,11 +165,13 @@ private:
     const schema::Kernel &kernel = getKernel(dispatch);
     std::vector<Access> accesses;
     for (const schema::Binding *binding : *dispatch.bindings())
-      accesses.push_back({binding->offset(), binding->offset() + binding->bytes(),
+      accesses.push_back({binding->offset(),
+                          binding->offset() + binding->bytes(),
                           accesses.size() >= dispatch.reads()});
     locateBuffers(dispatch, work.iteration, arena.get(), buffers);
-    if (kernel.product() ? products->usesWorkspace(kernel, work.bucket.shape, buffers)
-                         : kernel.scratch_bytes() > 0)
+    if (kernel.product()
+            ? products->usesWorkspace(kernel, work.bucket.shape, buffers)
+            : kernel.scratch_bytes() > 0)
       accesses.push_back({-1, 0, true});
     return accesses;
   }

@@ -5,8 +5,7 @@
 
 namespace cogway::runtime::cuda {
 
-Graphs::Graphs(const Gpu &gpu, Stream *stream,
-Launches launches)
+Graphs::Graphs(const Gpu &gpu, Stream *stream, Launches launches)
     : driver(gpu.driver), stream(stream), launches(std::move(launches)) {}
 
 void Graphs::run(const Call &call) {
@@ -43,7 +42,8 @@ void Graphs::issueInParallel(const Call &call) {
       for (GraphNode *node : ends[earlier])
         if (std::ranges::count(awaited, node) == 0)
           awaited.push_back(node);
-    driver.streamUpdateCaptureDependencies(stream, awaited.data(), nullptr, awaited.size(),
+    driver.streamUpdateCaptureDependencies(stream, awaited.data(), nullptr,
+                                           awaited.size(),
                                            kStreamSetCaptureDependencies);
     launches.issue(call, ends.size());
 
@@ -51,7 +51,8 @@ void Graphs::issueInParallel(const Call &call) {
     GraphNode *const *nodes = nullptr;
     const GraphEdge *edges = nullptr;
     size_t count = 0;
-    driver.streamGetCaptureInfo(stream, &status, nullptr, nullptr, &nodes, &edges, &count);
+    driver.streamGetCaptureInfo(stream, &status, nullptr, nullptr, &nodes,
+                                &edges, &count);
     ends.emplace_back(nodes, nodes + count);
   }
 }

@@ -108,21 +108,26 @@ void Products::run(const schema::Kernel &kernel, const ProductShape &shape,
     gpu.driver.memcpyDtoDAsync(result, addend, resultBytes, stream);
   if (shape.depth == 0 && !addend)
     gpu.driver.memsetD8Async(result, 0, resultBytes, stream);
-  forEachCall(kernel, shape, buffers, [&](const Plan &plan, const Operands<void *> &at) {
-    multiply(kernel, plan, at);
-  });
+  forEachCall(kernel, shape, buffers,
+              [&](const Plan &plan, const Operands<void *> &at) {
+                multiply(kernel, plan, at);
+              });
 }
 
-bool Products::usesWorkspace(const schema::Kernel &kernel, const ProductShape &shape,
+bool Products::usesWorkspace(const schema::Kernel &kernel,
+                             const ProductShape &shape,
                              std::span<void *const> buffers) {
   bool uses = false;
-  forEachCall(kernel, shape, buffers, [&](const Plan &plan, const Operands<void *> &) {
-    uses |= plan.usesWorkspace;
-  });
+  forEachCall(kernel, shape, buffers,
+              [&](const Plan &plan, const Operands<void *> &) {
+                uses |= plan.usesWorkspace;
+              });
   return uses;
 }
 
-void Products::forEachCall(const schema::Kernel &kernel, const ProductShape &shape, std::span<void *const> buffers,
+void Products::forEachCall(
+    const schema::Kernel &kernel, const ProductShape &shape,
+    std::span<void *const> buffers,
     const std::function<void(const Plan &, const Operands<void *> &)> &visit) {
   const schema::Product &product = *kernel.product();
   int64_t resultBytes = getResultBytes(product, shape);
@@ -134,13 +139,18 @@ void Products::forEachCall(const schema::Kernel &kernel, const ProductShape &sha
     ProductShape part = shape;
     part.batch = std::min(shape.batch - first, kMostBatch);
     Operands<void *> at{
-        .a = locate(buffers, product.rhs()) + first * shape.columns * depthBytes,
+        .a =
+            locate(buffers, product.rhs()) + first * shape.columns * depthBytes,
         .b = locate(buffers, product.lhs()) + first * shape.rows * depthBytes,
-        .d = locate(buffers, product.result()) + first * (resultBytes / shape.batch),
+        .d = locate(buffers, product.result()) +
+             first * (resultBytes / shape.batch),
         .bias = locate(buffers, product.bias())};
-    visit(getPlan({&kernel, part,
-                   {getAlignment(at.a), getAlignment(at.b), getAlignment(at.d), getAlignment(at.bias)}},
-                  at.bias), at);
+    visit(getPlan({&kernel,
+                   part,
+                   {getAlignment(at.a), getAlignment(at.b), getAlignment(at.d),
+                    getAlignment(at.bias)}},
+                  at.bias),
+          at);
   }
 }
 
@@ -154,7 +164,9 @@ void Products::multiply(const schema::Kernel &kernel, const Plan &plan,
   float beta = kernel.product()->addend() >= 0 ? 1 : 0;
   blas.matmul(handle.get(), plan.matmul.get(), &alpha, at.a, plan.a.get(), at.b,
               plan.b.get(), &beta, at.d, plan.result.get(), at.d,
-              plan.result.get(), &plan.algorithm, plan.usesWorkspace ? workspace : nullptr, plan.usesWorkspace ? kernel.scratch_bytes() : 0, stream);
+              plan.result.get(), &plan.algorithm,
+              plan.usesWorkspace ? workspace : nullptr,
+              plan.usesWorkspace ? kernel.scratch_bytes() : 0, stream);
 }
 
 const Products::Plan &Products::getPlan(const Problem &problem,
@@ -214,9 +226,9 @@ Products::Plan Products::makePlan(const Problem &problem,
 
 /// Takes the heuristic's first sound choice: timing several would make the bits
 /// depend on the run.
-std::optional<HeuristicResult> Products::findAlgorithm(const Plan &plan,
-                                                 int64_t depth,
-                                                 Preference *preference) const {
+std::optional<HeuristicResult>
+Products::findAlgorithm(const Plan &plan, int64_t depth,
+                        Preference *preference) const {
   std::array<HeuristicResult, 8> choices{};
   int count = 0;
   Status status = blas.matmulAlgoGetHeuristic.unchecked(

@@ -28,7 +28,7 @@ public:
            std::span<void *const> buffers);
   /// Whether that would touch the workspace.
   bool usesWorkspace(const schema::Kernel &kernel, const ProductShape &shape,
-           std::span<void *const> buffers);
+                     std::span<void *const> buffers);
 
 private:
   /// cuBLASLt computes `d = a * b + beta * d + bias` in column-major order.
@@ -55,14 +55,16 @@ private:
   };
 
   /// Calls `visit` for each of the library's calls that make up a product.
-  void forEachCall(const schema::Kernel &kernel, const ProductShape &shape, std::span<void *const> buffers,
-                   const std::function<void(const Plan &, const Operands<void *> &)> &visit);
+  void forEachCall(
+      const schema::Kernel &kernel, const ProductShape &shape,
+      std::span<void *const> buffers,
+      const std::function<void(const Plan &, const Operands<void *> &)> &visit);
   void multiply(const schema::Kernel &kernel, const Plan &plan,
                 const Operands<void *> &at);
   const Plan &getPlan(const Problem &problem, const void *bias);
   Plan makePlan(const Problem &problem, const void *bias) const;
   std::optional<HeuristicResult> findAlgorithm(const Plan &plan, int64_t depth,
-                                         Preference *preference) const;
+                                               Preference *preference) const;
   bool isFaulty(const Algorithm &algorithm, int64_t depth) const;
 
   const Gpu &gpu;

@@ -181,7 +181,8 @@ SAME_FUNCTION(Driver::funcSetAttribute, cuFuncSetAttribute);
 SAME_FUNCTION(Driver::launchKernel, cuLaunchKernel);
 SAME_FUNCTION(Driver::streamBeginCapture, cuStreamBeginCapture);
 SAME_FUNCTION(Driver::streamGetCaptureInfo, cuStreamGetCaptureInfo);
-SAME_FUNCTION(Driver::streamUpdateCaptureDependencies, cuStreamUpdateCaptureDependencies);
+SAME_FUNCTION(Driver::streamUpdateCaptureDependencies,
+              cuStreamUpdateCaptureDependencies);
 SAME_FUNCTION(Driver::streamEndCapture, cuStreamEndCapture);
 SAME_FUNCTION(Driver::graphDestroy, cuGraphDestroy);
 SAME_FUNCTION(Driver::graphInstantiate, cuGraphInstantiate);

@@ -16,7 +16,8 @@ namespace cogway {
 /// group does not reduce both along them and down them.
 std::vector<llvm::SmallVector<mlir::Operation *>>
 findFusionGroups(mlir::Block &block,
-                 llvm::function_ref<bool(mlir::Operation *)> isView, int64_t longestRow);
+                 llvm::function_ref<bool(mlir::Operation *)> isView,
+                 int64_t longestRow);
 
 } // namespace cogway
 

@@ -274,31 +274,40 @@ CUresult cuStreamBeginCapture(CUstream hStream, CUstreamCaptureMode mode) {
   });
 }
 
-CUresult cuStreamGetCaptureInfo(CUstream hStream, CUstreamCaptureStatus *captureStatus_out,
-    cuuint64_t *id_out, CUgraph *graph_out, const CUgraphNode **dependencies_out,
-    const CUgraphEdgeData **edgeData_out, size_t *numDependencies_out) {
+CUresult cuStreamGetCaptureInfo(CUstream hStream,
+                                CUstreamCaptureStatus *captureStatus_out,
+                                cuuint64_t *id_out, CUgraph *graph_out,
+                                const CUgraphNode **dependencies_out,
+                                const CUgraphEdgeData **edgeData_out,
+                                size_t *numDependencies_out) {
   return guardInContext([&] {
     Stream &stream = *get<Stream>(hStream);
     require(stream.capture && !id_out && !graph_out, CUDA_ERROR_NOT_SUPPORTED,
             "only the dependencies of a capture are emulated");
-    require(edgeData_out != nullptr, CUDA_ERROR_LOSSY_QUERY, "an edge may have data");
+    require(edgeData_out != nullptr, CUDA_ERROR_LOSSY_QUERY,
+            "an edge may have data");
     *captureStatus_out = CU_STREAM_CAPTURE_STATUS_ACTIVE;
     *dependencies_out = stream.dependencies.data();
     *numDependencies_out = stream.dependencies.size();
   });
 }
 
-CUresult cuStreamUpdateCaptureDependencies(CUstream hStream, CUgraphNode *dependencies,
-    const CUgraphEdgeData *dependencyData, size_t numDependencies, unsigned flags) {
+CUresult
+cuStreamUpdateCaptureDependencies(CUstream hStream, CUgraphNode *dependencies,
+                                  const CUgraphEdgeData *dependencyData,
+                                  size_t numDependencies, unsigned flags) {
   return guardInContext([&] {
     Stream &stream = *get<Stream>(hStream);
-    require(stream.capture.has_value(), CUDA_ERROR_ILLEGAL_STATE, "the stream is not capturing");
+    require(stream.capture.has_value(), CUDA_ERROR_ILLEGAL_STATE,
+            "the stream is not capturing");
     require(flags == CU_STREAM_SET_CAPTURE_DEPENDENCIES && !dependencyData,
             CUDA_ERROR_NOT_SUPPORTED, "only setting plain edges is emulated");
     stream.dependencies.assign(dependencies, dependencies + numDependencies);
     for (CUgraphNode node : stream.dependencies)
-      require(getIndex(node) < stream.capture->size() && std::ranges::count(stream.dependencies, node) == 1,
-              CUDA_ERROR_INVALID_VALUE, "a dependency is no node of this capture, or comes twice");
+      require(getIndex(node) < stream.capture->size() &&
+                  std::ranges::count(stream.dependencies, node) == 1,
+              CUDA_ERROR_INVALID_VALUE,
+              "a dependency is no node of this capture, or comes twice");
   });
 }
 
