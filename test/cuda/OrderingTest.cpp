@@ -42,7 +42,7 @@ TEST(Ordering, EveryConflictIsOrderedWithNoEdgeToSpare) {
     for (size_t index = 0; index < kCount; ++index) {
       std::vector<Access> &accesses = launches.emplace_back(random() % 5);
       for (Access &access : accesses) {
-        auto begin = static_cast<int64_t>(random() % (50 * (seed + 1)));
+        auto begin = static_cast<int64_t>(random() % (50UL * (seed + 1)));
         access = {begin, begin + static_cast<int64_t>(random() % 12),
                   random() % 3 == 0};
       }

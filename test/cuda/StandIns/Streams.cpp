@@ -274,6 +274,7 @@ CUresult cuStreamBeginCapture(CUstream hStream, CUstreamCaptureMode mode) {
   });
 }
 
+// NOLINTBEGIN(readability-identifier-naming): the header's names
 CUresult cuStreamGetCaptureInfo(CUstream hStream,
                                 CUstreamCaptureStatus *captureStatus_out,
                                 cuuint64_t *id_out, CUgraph *graph_out,
@@ -291,6 +292,7 @@ CUresult cuStreamGetCaptureInfo(CUstream hStream,
     *numDependencies_out = stream.dependencies.size();
   });
 }
+// NOLINTEND(readability-identifier-naming)
 
 CUresult
 cuStreamUpdateCaptureDependencies(CUstream hStream, CUgraphNode *dependencies,
