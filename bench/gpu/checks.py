@@ -65,10 +65,13 @@ def train(
         )
 
 
+def run_case(session: Session, case: Path, under: tuple[str, ...] = ()) -> str:
+    return session.execute(*under, session.files / "cogway-op-runner", case).stdout
+
+
 def check_case(session: Session, case: Path) -> str:
     """The runner compares, and prints the worst error."""
-    runner = session.files / "cogway-op-runner"
-    return session.execute(runner, case).stdout.strip().splitlines()[-1]
+    return run_case(session, case).strip().splitlines()[-1]
 
 
 def find_worst_update(
@@ -131,8 +134,7 @@ def check_races(log: str) -> None:
 
 
 def sanitize_case(session: Session, case: Path, tool: str) -> str:
-    runner = session.files / "cogway-op-runner"
-    check_races(session.execute(*sanitize(tool), runner, case).stdout)
+    check_races(run_case(session, case, sanitize(tool)))
     return ""
 
 

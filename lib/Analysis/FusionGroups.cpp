@@ -262,10 +262,9 @@ private:
     bool hasRows = kept.hasRows || merged.hasRows;
     bool reducesRows = kept.reducesRows || merged.reducesRows;
     bool reducesColumns = kept.reducesColumns || merged.reducesColumns;
-    if (a == b ||
-        (reducesRows && reducesColumns && !kept.frame.empty() &&
-         kept.frame.back().getBound() > longestRow) ||
-        kept.isClosed || merged.isClosed ||
+    bool isTooLong = reducesRows && reducesColumns && !kept.frame.empty() &&
+                     kept.frame.back().getBound() > longestRow;
+    if (a == b || isTooLong || kept.isClosed || merged.isClosed ||
         (kept.parts && merged.parts && kept.parts != merged.parts) ||
         (kept.hasSkeleton && merged.hasSkeleton) || (hasSkeleton && hasRows) ||
         mustWait(a, b))

@@ -1,6 +1,7 @@
 #include "runtime/CUDA/Ordering.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace cogway::runtime::cuda {
 
@@ -42,8 +43,7 @@ std::vector<size_t> Ordering::add(std::span<const Access> accesses) {
 
   // From the latest back, since only a later launch can imply another.
   std::array<size_t, kLanes> order{};
-  for (size_t index = 0; index < kLanes; ++index)
-    order[index] = index;
+  std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, std::greater(),
                     [&](size_t other) { return needed[other]; });
   std::vector<size_t> awaited;

@@ -94,8 +94,7 @@ static void addCompileOptions(CLI::App &command, CompileOptions &options) {
       ->required();
   addText("--task", "NAME", options.task,
           "causal-lm, masked-lm, bert-pretrain, classify or translate. By "
-          "default, that "
-          "of the config's architectures");
+          "default, that of the config's architectures");
   addSize("--num-labels", options.classCount,
           "Classes for classify. By default, the config's, or 2");
   addText("--precision", "NAME", options.precision,
