@@ -26,6 +26,7 @@ add_library(CogwayExecutor STATIC
   CPU/Host.cpp
   CPU/Pages.cpp
   CPU/ThreadPool.cpp
+  Collectives/Group.cpp
   Executor/Executor.cpp
   Program/ProductShape.cpp
   Program/Program.cpp
@@ -39,17 +40,18 @@ target_link_libraries(CogwayExecutor
 add_library(CogwayDevices STATIC
   CUDA/Blas.cpp
   CUDA/Buckets.cpp
+  CUDA/Collectives.cpp
   CUDA/CudaDevice.cpp
   CUDA/Driver.cpp
   CUDA/Gpu.cpp
   CUDA/Graphs.cpp
-  CUDA/Library.cpp
   CUDA/Modules.cpp
   CUDA/Ordering.cpp
   CUDA/Products.cpp
   CUDA/Ranges.cpp
   CUDA/Transfers.cpp
-  Devices/Devices.cpp)
+  Devices/Devices.cpp
+  Support/Library.cpp)
 target_link_libraries(CogwayDevices PUBLIC CogwayExecutor PRIVATE ${CMAKE_DL_LIBS})
 
 # A training binary depends on no shared library but the C library's.
@@ -67,8 +69,14 @@ find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 
 add_library(CogwayRuntime STATIC
   Checkpoint/Checkpoint.cpp
+  Checkpoint/RankStates.cpp
+  Collectives/Launcher.cpp
+  Collectives/Mpi.cpp
+  Collectives/MpiGroup.cpp
+  Collectives/Requests.cpp
   Command/CommandLine.cpp
   Command/HandOver.cpp
+  Command/Ranks.cpp
   Command/RecipeFile.cpp
   Command/Run.cpp
   Command/RunOptions.cpp
@@ -133,6 +141,7 @@ add_library(CogwayRuntime STATIC
   Training/Events.cpp
   Training/Hyperparameters.cpp
   Training/Interrupts.cpp
+  Training/Loop.cpp
   Training/Metrics.cpp
   Training/OutputFolder.cpp
   Training/Plan.cpp

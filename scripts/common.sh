@@ -59,7 +59,7 @@ build_project() {
     ccache clang-22 cmake flatbuffers-compiler libcli11-dev libcrcutil-dev
     libflatbuffers-dev libfmt-dev libpcre2-dev libprotozero-dev
     libtomlplusplus-dev libutf8proc-dev libxxhash-dev libzstd-dev lld-22
-    ninja-build nlohmann-json3-dev zlib1g-dev
+    ninja-build nlohmann-json3-dev openmpi-bin zlib1g-dev
   )
   local options=()
   if [[ -n ${MLIR_DIR-} ]]; then
@@ -94,14 +94,15 @@ build_project() {
 use_cuda_toolkit() {
   export CUDA_HOME=${CUDA_HOME:-/usr/local/cuda}
   if [[ -x $CUDA_HOME/bin/ptxas && -f $CUDA_HOME/include/cublasLt.h ]] &&
+    [[ -f $CUDA_HOME/include/nccl.h || -f /usr/include/nccl.h ]] &&
     grep -qs '^#define CUDA_VERSION 13' "$CUDA_HOME/include/cuda.h"; then
     return
   fi
   local wheels=(
     nvidia-cublas==13.1.0.3 nvidia-cuda-cccl==13.0.85 nvidia-cuda-crt==13.0.88
-    nvidia-cuda-nvcc==13.0.88 nvidia-cuda-runtime==13.0.96
+    nvidia-cuda-nvcc==13.0.88 nvidia-cuda-runtime==13.0.96 nvidia-nccl-cu13==2.28.9
   )
-  local folder=${XDG_CACHE_HOME:-$HOME/.cache}/cogway-dev/cuda-13.0
+  local folder=${XDG_CACHE_HOME:-$HOME/.cache}/cogway-dev/cuda-13.0-nccl-2.28
   mkdir -p "${folder%/*}"
   (
     flock 9
@@ -138,7 +139,7 @@ use_python() {
 
 # Builds the tests too, and puts their Python tools on the path.
 build_tests() {
-  install_packages libgmock-dev libgtest-dev qemu-user
+  install_packages libgmock-dev libgtest-dev libopenmpi-dev qemu-user
   [[ $(uname -m) == aarch64 ]] || install_packages g++-aarch64-linux-gnu
   use_python
   use_cuda_toolkit

@@ -1,9 +1,11 @@
-// When slices are live, and the check that live slices never overlap.
+// When slices are live, and the checks that commands leave them intact.
 
 #include "dialects/Exec/Ops.h"
 
 #include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/TypeSwitch.h"
 
+#include <deque>
 #include <map>
 
 using namespace mlir;
@@ -34,6 +36,52 @@ std::vector<Lifetime> computeLifetimes(EntryOp entry) {
       lifetimes.push_back(lifetime);
   });
   return lifetimes;
+}
+
+/// The slices that a command writes.
+static SmallVector<Value> getWritten(Operation *command) {
+  return llvm::TypeSwitch<Operation *, SmallVector<Value>>(command)
+      .Case<LaunchOp, DispatchOp, StartOp>(
+          [](auto op) { return SmallVector<Value>(op.getOuts()); })
+      .Default(SmallVector<Value>());
+}
+
+static LogicalResult verifyCollectives(EntryOp entry) {
+  std::deque<StartOp> started;
+  // Whether the collective that holds a slice writes it.
+  llvm::SmallDenseMap<Operation *, SmallVector<bool, 1>> held;
+  auto isDisturbed = [&](Operation *command, Value buffer) {
+    auto found = held.find(getSlice(buffer));
+    return found != held.end() && !found->second.empty() &&
+           (found->second.back() ||
+            llvm::is_contained(getWritten(command), buffer));
+  };
+  WalkResult walk = entry.walk([&](Operation *op) -> WalkResult {
+    if (isa<WaitOp>(op)) {
+      if (started.empty() ||
+          !llvm::equal(started.front()->getOperands(), op->getOperands()))
+        return op->emitOpError("must name the oldest collective's slices");
+      for (Value buffer : op->getOperands())
+        held[getSlice(buffer)].pop_back();
+      started.pop_front();
+      return success();
+    }
+    if (!isa<ExecDialect>(op->getDialect()))
+      return success();
+    for (Value buffer : op->getOperands())
+      if (isDisturbed(op, buffer))
+        return op->emitOpError("uses a slice that a collective still holds");
+    if (auto start = dyn_cast<StartOp>(op)) {
+      for (OpOperand &use : op->getOpOperands())
+        held[getSlice(use.get())].push_back(use.getOperandNumber() >=
+                                            start.getIns().size());
+      started.push_back(start);
+    }
+    return success();
+  });
+  if (!walk.wasInterrupted() && !started.empty())
+    return started.front().emitOpError("is never waited for");
+  return failure(walk.wasInterrupted());
 }
 
 /// Replays the commands with a map of who owns each range, and fails when a
@@ -95,7 +143,8 @@ LogicalResult EntryOp::verifyRegions() {
         return failure();
     }
   }
-  return success(runAll(getBody()->getOps<OutputOp>()));
+  return success(runAll(getBody()->getOps<OutputOp>()) &&
+                 succeeded(verifyCollectives(*this)));
 }
 
 } // namespace cogway::exec

@@ -86,6 +86,15 @@ static LogicalResult verifyYields(Operation *op) {
   return success();
 }
 
+static LogicalResult verifyRoom(Operation *command, TypeRange tensors) {
+  for (auto [buffer, tensor] : llvm::zip(command->getOperands(), tensors))
+    if (getSlice(buffer).getBytes() < train::getStorageType(tensor).getBytes())
+      return command->emitOpError()
+             << "a slice of " << getSlice(buffer).getBytes()
+             << " bytes cannot hold " << tensor;
+  return success();
+}
+
 /// Checks the buffers that `command` passes against the kernel's `body`.
 static LogicalResult verifyBuffers(Operation *command, Block &body,
                                    size_t inputs) {
@@ -96,12 +105,45 @@ static LogicalResult verifyBuffers(Operation *command, Block &body,
     return command->emitOpError()
            << "kernel takes " << body.getNumArguments() << " inputs and "
            << body.back().getNumOperands() << " outputs";
-  for (auto [buffer, tensor] : llvm::zip(command->getOperands(), tensors))
-    if (getSlice(buffer).getBytes() < train::typeOf(tensor).getBytes())
-      return command->emitOpError()
-             << "a slice of " << getSlice(buffer).getBytes()
-             << " bytes cannot hold " << tensor.getType();
-  return success();
+  return verifyRoom(command, ValueRange(tensors).getTypes());
+}
+
+LogicalResult StartOp::verify() {
+  auto types = llvm::to_vector(getInTypes().getAsValueRange<TypeAttr>());
+  llvm::append_range(types, getOutTypes().getAsValueRange<TypeAttr>());
+  if (getIns().empty() || getInTypes().size() != getIns().size() ||
+      types.size() != getNumOperands() ||
+      !llvm::all_of(types, llvm::IsaPred<train::TensorType>))
+    return emitOpError("needs slices, and a tensor type for each");
+  if (isInPlace() && !llvm::equal(getIns(), getOuts()))
+    return emitOpError("must reduce in place");
+  return verifyRoom(*this, types);
+}
+
+SmallVector<Transfer> StartOp::getTransfers() {
+  SmallVector<Transfer> transfers;
+  // Where a slice would start that continues the last transfer.
+  int64_t next = -1;
+  for (auto [in, out, inType, outType] :
+       llvm::zip_equal(getIns(), getOuts(), getInTypes(), getOutTypes())) {
+    auto from = train::getStorageType(cast<TypeAttr>(inType).getValue());
+    auto to = train::getStorageType(cast<TypeAttr>(outType).getValue());
+    Transfer transfer{from.getElement(), getSlice(in).getOffset(),
+                      getSlice(out).getOffset(), train::product(to.getShape()),
+                      train::product(from.getShape())};
+    if (getKind() == "all_gather")
+      std::swap(transfer.part, transfer.whole);
+    if (transfer.source == next) {
+      Transfer &last = transfers.back();
+      last.part = last.whole =
+          transfer.whole + (next - last.source) / from.getElementBytes();
+    } else {
+      transfers.push_back(transfer);
+    }
+    next = isInPlace() ? transfer.source + abi::getPlannedBytes(from.getBytes())
+                       : -1;
+  }
+  return transfers;
 }
 
 LogicalResult LaunchOp::verifyRegions() {

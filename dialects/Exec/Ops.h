@@ -10,6 +10,15 @@
 #include "mlir/IR/OpImplementation.h"
 #include "mlir/IR/SymbolTable.h"
 
+namespace cogway::exec {
+/// A range that a collective moves, as in the program's schema.
+struct Transfer {
+  mlir::Type element;
+  int64_t source, destination;
+  train::Dim part, whole;
+};
+} // namespace cogway::exec
+
 #include "Exec/Dialect.h.inc"
 #define GET_TYPEDEF_CLASSES
 #include "Exec/Types.h.inc"

@@ -55,7 +55,8 @@ def Exec_StateOp : Exec_Op<"state", [InModule]> {
   let summary = "A tensor that keeps its value between calls";
   let description = [{
     A cache lies at the start of the transient part of the arena, so it costs
-    training nothing, and lasts only through entry points that keep it.
+    training nothing, and lasts only through entry points that keep it. State
+    that differs between ranks is `per_rank`, or a `shard_of` so many rows.
 
     ```mlir
     exec.state "parameter" "w" aliases [] at 0 : !train.tensor<f32[16, 16]>
@@ -64,7 +65,8 @@ def Exec_StateOp : Exec_Op<"state", [InModule]> {
   let arguments = (ins
       Train_Choice<["parameter", "optimizer_state", "accumulator", "cache"]>:$role,
       StrAttr:$state_name, StrArrayAttr:$aliases, Exec_Bytes:$offset,
-      TypeAttrOf<Train_Tensor>:$type);
+      TypeAttrOf<Train_Tensor>:$type, OptionalAttr<Train_Count>:$shard_of,
+      UnitAttr:$per_rank);
   let assemblyFormat = [{
     $role $state_name `aliases` $aliases `at` $offset attr-dict `:` $type
   }];
@@ -74,7 +76,8 @@ def Exec_EntryOp : Exec_Op<"entry",
     [InModule, Symbol, IsolatedFromAbove, SingleBlock, NoTerminator, NoRegionArguments]> {
   let summary = "Commands that the host can call";
   let description = [{
-    The verifier checks that slices which are live together never overlap.
+    The verifier checks that slices which are live together never overlap, and
+    that no command disturbs a collective.
     `flops` is the matrix work of one call at the bounds. `keeps` is the bytes of
     cache that no other slice may overlap.
 
@@ -179,6 +182,45 @@ def Exec_DispatchOp : Exec_Op<"dispatch", [InCommands, AttrSizedOperandSegments,
   let assemblyFormat = [{
     $kernel `ins` `(` $ins `)` `outs` `(` $outs `)` `scalars` $scalars attr-dict
   }];
+}
+
+def Exec_StartOp : Exec_Op<"start", [InEntry, SameVariadicOperandSize]> {
+  let summary = "Starts the `train` collective of that name";
+  let description = [{
+    Until its `exec.wait`, nothing may write `ins` or touch `outs`. An all-reduce
+    is in place, and the planner puts its slices side by side.
+
+    ```mlir
+    exec.start "all_gather" ins(%own) outs(%whole)
+        : [!train.tensor<f32[4]>] -> [!train.tensor<f32[16]>]
+    ```
+  }];
+  let arguments = (ins
+      Train_Choice<["all_reduce", "reduce_scatter", "all_gather"]>:$kind,
+      Variadic<Exec_Slice>:$ins, Variadic<Exec_Slice>:$outs,
+      TypeArrayAttr:$in_types, TypeArrayAttr:$out_types);
+  let assemblyFormat = [{
+    $kind `ins` `(` $ins `)` `outs` `(` $outs `)` attr-dict `:` $in_types `->` $out_types
+  }];
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    bool isInPlace() { return getKind() == "all_reduce"; }
+    /// Slices that are reduced side by side are one transfer, gaps included.
+    ::llvm::SmallVector<Transfer> getTransfers();
+  }];
+}
+
+def Exec_WaitOp : Exec_Op<"wait", [InEntry]> {
+  let summary = "Waits for the oldest collective that is under way";
+  let description = [{
+    It repeats that one's `ins` and `outs`, which keeps them live.
+
+    ```mlir
+    exec.wait %own, %whole
+    ```
+  }];
+  let arguments = (ins Variadic<Exec_Slice>:$buffers);
+  let assemblyFormat = "$buffers attr-dict";
 }
 
 def Exec_RepeatOp : Exec_Op<"repeat",

@@ -13,6 +13,7 @@ cogway_tablegen(dialects/Train/Interfaces.td Train/Interfaces.cpp.inc -gen-op-in
 
 cogway_add_library(CogwayTrainDialect
   Attention.cpp
+  Collectives.cpp
   Composites.cpp
   Dialect.cpp
   Dim.cpp
@@ -23,6 +24,7 @@ cogway_add_library(CogwayTrainDialect
   Reductions.cpp
   Segments.cpp
   Signature.cpp
+  Sparse.cpp
   Structure.cpp
   Syntax.cpp
   Tensor.cpp)

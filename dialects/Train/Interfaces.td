@@ -91,6 +91,7 @@ def LowPrecision : Train_Trait<"LowPrecision">;
 def FullPrecision : Train_Trait<"FullPrecision">;
 def View : Train_Trait<"View">;
 def Activation : Train_Trait<"Activation">;
+def Collective : Train_Trait<"Collective">;
 def SameElements : Train_Trait<"SameElements">;
 
 #endif // COGWAY_TRAIN_INTERFACES_TD

@@ -29,6 +29,15 @@ struct View : mlir::OpTrait::TraitBase<Op, View> {};
 template <typename Op>
 struct Activation : mlir::OpTrait::TraitBase<Op, Activation> {};
 
+/// All ranks run it together, so it is in no kernel.
+template <typename Op>
+struct Collective : mlir::OpTrait::TraitBase<Op, Collective> {};
+
+/// `op` may be null.
+inline bool isCollective(mlir::Operation *op) {
+  return op && op->hasTrait<Collective>();
+}
+
 mlir::LogicalResult verifySameElements(mlir::Operation *op,
                                        mlir::TypeRange types);
 

@@ -40,6 +40,8 @@ include "dialects/Train/Reductions.td"
 include "dialects/Train/Segments.td"
 include "dialects/Train/Composites.td"
 include "dialects/Train/Attention.td"
+include "dialects/Train/Sparse.td"
+include "dialects/Train/Collectives.td"
 include "dialects/Train/Structure.td"
 
 #endif // COGWAY_TRAIN_OPS_TD

@@ -11,6 +11,8 @@ namespace cogway::train {
 using Labels = DimensionRule::Labels;
 
 LogicalResult ReduceOp::verify() {
+  if (!isSum() && !getType().isFloat())
+    return emitOpError("takes no maximum of integers");
   return verifyAxes(*this, getDims(), getInput().getType());
 }
 

@@ -6,15 +6,15 @@ def Train_ReduceOp : Train_Op<"reduce",
   let summary = "The sum or maximum over some dimensions";
   let description = [{
     `dims` ascends. The maximum of no elements is minus infinity, and tied
-    maxima share its gradient.
+    maxima share its gradient. Integers have only the sum.
 
     ```mlir
     %y = train.reduce %x {kind = "sum", dims = [1]} : (f32[T, 8]) -> f32[T]
     ```
   }];
-  let arguments = (ins Train_Floats:$input, Train_Choice<["sum", "max"]>:$kind,
+  let arguments = (ins Train_Numbers:$input, Train_Choice<["sum", "max"]>:$kind,
                        Train_Axes:$dims);
-  let results = (outs Train_Floats:$result);
+  let results = (outs Train_Numbers:$result);
   let hasVerifier = 1;
   let hasFolder = 1;
   let extraClassDeclaration = [{

@@ -98,6 +98,14 @@ Tensor Signature::argument(StringRef role, StringRef name, Type type,
   return byName[{port.role, port.name}] = port.tensor;
 }
 
+void Signature::annotate(Tensor argument, StringRef name, Attribute value) {
+  Port &port = arguments[cast<BlockArgument>(argument.get()).getArgNumber()];
+  NamedAttrList attributes(port.attributes);
+  attributes.set(name, value);
+  port.attributes = attributes.getDictionary(builder.getContext());
+  changed = true;
+}
+
 Tensor Signature::scalarInput(StringRef name) {
   return argument(kInput, name, TensorType::get({}, builder.getF32Type()));
 }
@@ -176,6 +184,10 @@ LogicalResult TrainDialect::verifyRegionArgAttribute(Operation *op, unsigned,
                   "true or false, or a number such as 0.1");
   if (attribute.getName() == kRateMultiplier)
     return expect(op, attribute, isFactor(value), "a number such as 0.5");
+  if (attribute.getName() == kShardOf)
+    return expect(op, attribute, isa<IntegerAttr>(value), "a number of rows");
+  if (attribute.getName() == kPerRank)
+    return expect(op, attribute, isa<UnitAttr>(value), "a bare name");
   if (attribute.getName() == kAliases) {
     auto list = dyn_cast<ArrayAttr>(value);
     return expect(op, attribute,

@@ -42,6 +42,12 @@ inline constexpr llvm::StringLiteral kDecay = "train.decay";
 /// A factor on the learning rate, for this parameter alone.
 inline constexpr llvm::StringLiteral kRateMultiplier = "train.rate_multiplier";
 
+/// Optimizer state is the same on all ranks, unless it has one of these. A
+/// shard is this rank's rows, as `train.reduce_scatter` deals them out, of a
+/// tensor with so many rows. Other state is each rank's own.
+inline constexpr llvm::StringLiteral kShardOf = "train.shard_of";
+inline constexpr llvm::StringLiteral kPerRank = "train.per_rank";
+
 /// A result has exactly one of these roles. An output has a name of its own; a
 /// gradient names a parameter; an update names the state that it replaces.
 inline constexpr llvm::StringLiteral kOutput = "train.output";
@@ -82,6 +88,8 @@ public:
   /// Adds the argument, unless there is one with that role and name.
   Tensor argument(llvm::StringRef role, llvm::StringRef name, mlir::Type type,
                   llvm::ArrayRef<mlir::NamedAttribute> more = {});
+  /// Sets an attribute of one of the arguments.
+  void annotate(Tensor argument, llvm::StringRef name, mlir::Attribute value);
   /// An `f32` scalar input.
   Tensor scalarInput(llvm::StringRef name);
   void addResult(llvm::StringRef role, llvm::StringRef name, Tensor tensor);

@@ -112,6 +112,11 @@ Tensor gather(Tensor table, Tensor indices,
 Tensor scatter(Tensor table, Tensor indices, Tensor updates);
 Tensor scatterAdd(Tensor table, Tensor indices, Tensor updates);
 
+/// The collectives. `rows` is that of the result.
+Tensor allReduce(Tensor x);
+Tensor reduceScatter(Tensor x, const Dim &rows);
+Tensor allGather(Tensor x, const Dim &rows);
+
 /// For each element of `shape`, random bits that depend only on its key (`keys`
 /// covers the leading dimensions), the stream and its other indices.
 Tensor randomBits(Tensor keys, int64_t stream, llvm::ArrayRef<Dim> shape);

@@ -67,7 +67,8 @@ public:
 
 private:
   static bool staysOutside(Operation *op) {
-    return op->getNumRegions() > 0 || isa<BarrierOp>(op);
+    return op->getNumRegions() > 0 || isCollective(op) ||
+           isa<BarrierOp, AwaitOp>(op);
   }
 
   /// Where a value comes from, looking through views.

@@ -21,4 +21,5 @@ cogway_add_library(CogwayCodeGen
   RowPlan.cpp
   RowSkeleton.cpp
   ScatterSkeleton.cpp
+  SparseSkeletons.cpp
   LINK CogwayExecDialect CogwayTarget)

@@ -119,7 +119,7 @@ Lanes ElementEmitter::compute(Operation *op, const Indices &indices) {
       .Case([&](GatherOp picks) { return gather(picks, indices); })
       .Case([&](ConcatOp concat) { return concatenate(concat, 0, 0, indices); })
       .Case([&](ReduceOp reduction) {
-        Lanes identity = kernel->number(reduction.getIdentity());
+        Lanes identity = kernel->getIdentity(reduction);
         return kernel->roundFor(
             result, reduce(reduction, 0, mapToOperand(op, 0, indices),
                            width == 1 ? identity : identity.splat(width)));

@@ -42,6 +42,7 @@ static bool isStoredDirectly(SkeletonOp op, Value result) {
 static LogicalResult checkKernel(exec::KernelOp kernel) {
   for (Operation &op : kernel.getBody()->without_terminator()) {
     if (!isa<TrainDialect>(op.getDialect()) || op.getNumRegions() ||
+        isCollective(&op) || isa<AwaitOp>(op) ||
         (isa<CompositeOp>(op) && !isa<SkeletonOp>(op)))
       return op.emitOpError("is not a primitive, so it cannot be in a kernel");
     if (isa<ReshapeOp>(op) && !isa<BlockArgument>(op.getOperand(0)))

@@ -82,6 +82,11 @@ Lanes Kernel::number(double value) const {
   return Lanes::constant(b, b.getF32Type(), value);
 }
 
+Lanes Kernel::getIdentity(train::ReduceOp reduction) const {
+  return reduction.getType().isFloat() ? number(reduction.getIdentity())
+                                       : size(0).convert(b.getI32Type());
+}
+
 Lanes Kernel::laneNumbers(int64_t width) const {
   SmallVector<int32_t> numbers(width);
   std::iota(numbers.begin(), numbers.end(), 0);
@@ -198,6 +203,12 @@ Lanes reduceLanes(Lanes x, function_ref<Lanes(Lanes, Lanes)> combine) {
   for (int64_t half = x.getWidth() / 2; half > 0; half /= 2)
     x = combine(extract(x, 0, half), extract(x, half, half));
   return x;
+}
+
+Lanes anyLane(Lanes mask) {
+  Builder &b = mask.getBuilder();
+  return {
+      b, vector::ReductionOp::create(b, vector::CombiningKind::OR, mask.get())};
 }
 
 Lanes reinterpret(Lanes x, Type element) {

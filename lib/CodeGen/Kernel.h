@@ -47,6 +47,8 @@ public:
   virtual Lanes getScalar(int64_t index) const = 0;
   Lanes size(const Dim &dim) const;
   Lanes number(double value) const;
+  /// What `reduction` starts from.
+  Lanes getIdentity(train::ReduceOp reduction) const;
   /// 0, 1, 2 and so on, as `i32`.
   Lanes laneNumbers(int64_t width) const;
   /// Which of `width` lanes are below `count`.
@@ -81,6 +83,7 @@ public:
   virtual RowLayout layOutRows(const RowWork &work) const = 0;
   virtual ScatterLayout layOutScatter(const Dim &rows,
                                       int64_t columns) const = 0;
+  virtual SweepLayout layOutSweep() const = 0;
   /// How many independent loads a thread should issue before it needs one.
   virtual int64_t getLoadsInFlight() const = 0;
   /// Ends the function. `work` emits one workgroup, given its number.
@@ -90,6 +93,8 @@ public:
   virtual Lanes getThread() const = 0;
   /// `count` 32-bit words of the workgroup's own memory, as `f32`.
   virtual Memory allocate(int64_t count) = 0;
+  /// Adds 1 to an `i32` there, which other threads may do at the same time.
+  virtual void increment(Memory counter) const = 0;
 
   // How the threads of a team cooperate. All of them must make each call.
 
@@ -139,6 +144,8 @@ Lanes extract(Lanes x, int64_t first, int64_t count);
 Lanes join(llvm::ArrayRef<Lanes> scalars);
 /// Combines all lanes into a scalar, in a fixed order.
 Lanes reduceLanes(Lanes x, llvm::function_ref<Lanes(Lanes, Lanes)> combine);
+/// Whether any lane of a mask is set.
+Lanes anyLane(Lanes mask);
 /// The same bits as a vector of `element`, which may differ in width.
 Lanes reinterpret(Lanes x, mlir::Type element);
 /// Calls an LLVM intrinsic whose result is like its first operand.

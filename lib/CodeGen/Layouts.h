@@ -60,6 +60,11 @@ struct ScatterLayout {
   int64_t width, team, columns;
 };
 
+/// A workgroup is one team, which sweeps a long range in vectors of `width`.
+struct SweepLayout {
+  int64_t width, team;
+};
+
 } // namespace cogway::codegen
 
 #endif // COGWAY_LIB_CODEGEN_LAYOUTS_H

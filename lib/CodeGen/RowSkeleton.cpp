@@ -297,7 +297,7 @@ private:
     for (auto [index, pass] : llvm::enumerate(plan.passes)) {
       LanesList totals;
       for (ReduceOp reduction : pass.reductions)
-        totals.push_back(kernel.number(reduction.getIdentity()).splat(width));
+        totals.push_back(kernel.getIdentity(reduction).splat(width));
       totals = layout.slots ? emitVectors(index, slots, totals)
                             : streamRow(index, row, totals);
       if (!totals.empty())

@@ -13,6 +13,17 @@ void emitRows(Kernel &kernel);
 /// `op` is a `train.scatter` or a `train.scatter_add`.
 void emitScatter(Kernel &kernel, mlir::Operation *op);
 
+/// `op` is one of the skeleton ops of `Sparse.td`.
+void emitSparse(Kernel &kernel, mlir::Operation *op);
+
+/// Whichever of the last two `op` needs.
+inline void emitShared(Kernel &kernel, mlir::Operation *op) {
+  if (llvm::isa<train::ScatterOp, train::ScatterAddOp>(op))
+    emitScatter(kernel, op);
+  else
+    emitSparse(kernel, op);
+}
+
 /// Null if the kernel has no op with a skeleton of its own.
 inline mlir::Operation *findSkeletonOp(mlir::Block &body) {
   auto ops = body.getOps<train::SkeletonOp>();

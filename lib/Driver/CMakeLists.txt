@@ -3,6 +3,7 @@ cogway_add_library(CogwayDriver
   Compilation.cpp
   Contract.cpp
   Driver.cpp
+  Exchange.cpp
   Folder.cpp
   Footprint.cpp
   Limits.cpp

@@ -2,6 +2,7 @@
 
 #include "cogway/Target/Serialize.h"
 #include "lib/Driver/Cache.h"
+#include "lib/Driver/Exchange.h"
 #include "lib/Driver/Folder.h"
 #include "lib/Driver/PlanFigures.h"
 #include "runtime/ABI/Names.h"
@@ -55,13 +56,15 @@ std::map<std::string, std::string> Compilation::listUpdateChoices() const {
   auto join = [](ArrayRef<std::string> list) {
     return list.empty() ? "none" : fmt::format("{}", fmt::join(list, ","));
   };
-  return {{"nesterov", fmt::to_string(update.nesterov)},
-          {"centered", fmt::to_string(update.centered)},
-          {"decay", update.decay},
-          {"clip", update.clip},
-          {"clip-only", join(options.clipOnly)},
-          {"parameter-decay", join(options.parameterDecays)},
-          {"rate-multiplier", join(options.rateMultipliers)}};
+  std::map<std::string, std::string> choices = listExchangeChoices(options);
+  choices.insert({{"nesterov", fmt::to_string(update.nesterov)},
+                  {"centered", fmt::to_string(update.centered)},
+                  {"decay", update.decay},
+                  {"clip", update.clip},
+                  {"clip-only", join(options.clipOnly)},
+                  {"parameter-decay", join(options.parameterDecays)},
+                  {"rate-multiplier", join(options.rateMultipliers)}});
+  return choices;
 }
 
 std::string Compilation::describeInputs(Entries entries,
@@ -76,6 +79,9 @@ std::string Compilation::describeInputs(Entries entries,
       fmt::join(llvm::make_second_range(listUpdateChoices()), "\n"),
       options.target, machine.name, machine.llvmCPU, machine.llvmFeatures,
       machine.cacheBytes, search.describeInputs());
+  if (settings.exchange)
+    inputs +=
+        fmt::format("{} {}\n", options.ranks, settings.exchange->bucketBytes);
   // An eager program holds the ops' locations, which the hash leaves out.
   if (settings.isEager)
     inputs += print(*source.module, OpPrintingFlags().enableDebugInfo());
@@ -88,7 +94,15 @@ Compilation::makeRecipe(bool withWeights) const {
   recipe->task = source.limits.task;
   recipe->precision = settings.precision;
   recipe->optimizer = settings.update.optimizer;
-  recipe->batch_size = bounds.batchSize;
+  recipe->batch_size = bounds.globalBatchSize;
+  recipe->ranks = static_cast<int32_t>(options.ranks);
+  recipe->is_per_replica = options.isPerReplica;
+  if (options.dgc.isOn) {
+    recipe->compression = std::make_unique<schema::CompressionT>();
+    recipe->compression->sparsity = getSparsities(options);
+    recipe->compression->begin_step = options.dgc.getBeginStep();
+    recipe->compression->ramp_steps = options.dgc.getRampSteps();
+  }
   recipe->batch_tokens = options.batchTokens.value_or(0);
   recipe->label_smoothing = source.labelSmoothing;
   recipe->special_tokens = std::make_unique<schema::SpecialTokensT>();

@@ -198,7 +198,7 @@ static LogicalResult verifyFunction(Operation &op) {
       continue;
     if (!isa_and_present<TrainDialect>(inner.getDialect()))
       return inner.emitOpError("is not an op of the train dialect");
-    if (inner.getNumRegions() != 0)
+    if (inner.getNumRegions() != 0 || isCollective(&inner))
       return inner.emitOpError("is made by passes, and cannot be in a model");
   }
   return success();

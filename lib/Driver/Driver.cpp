@@ -1,7 +1,9 @@
 #include "cogway/Driver/Driver.h"
 
 #include "lib/Driver/Compilation.h"
+#include "lib/Driver/Exchange.h"
 #include "runtime/ABI/Names.h"
+#include "runtime/Collectives/Launcher.h"
 #include "runtime/Package/Package.h"
 #include "runtime/Training/Recorded.h"
 
@@ -13,8 +15,8 @@ using cogway::runtime::Command;
 
 namespace cogway::driver {
 
-static constexpr std::array kTrainEntries{kInit, kStep, kAccumulate, kUpdate,
-                                          kEval};
+static constexpr std::array kTrainEntries{kInit,       kStep,   kDenseStep,
+                                          kAccumulate, kUpdate, kEval};
 
 /// Gives each of `@model`'s arguments a line, where the printer gives them all
 /// one.
@@ -64,8 +66,10 @@ static void reuseRecorded(const std::filesystem::path &output,
   runtime::Recorded recorded = runtime::readRecorded(output);
   if (options.precision.empty())
     options.precision = recorded.precision;
+  options.dgc.isResumed = recorded.isCompressed;
   // Eager mode needs more memory, and is not after the same bits.
-  if (options.microBatchSize || options.mode == "eager")
+  if (options.microBatchSize || options.mode == "eager" ||
+      options.ranks != recorded.ranks)
     return;
   options.microBatchSize = recorded.microBatchSize;
   if (!options.maxTokens)
@@ -95,6 +99,14 @@ std::vector<uint8_t> compileForCommand(CompileOptions options, Command command,
                                        const runtime::RunOptions &run) {
   bool withWeights = run.init.empty();
   std::vector<const char *> entries{kInit};
+  options.localRanks = runtime::findLaunchedNeighbours();
+  if (command != Command::Train) {
+    dropExchange(options);
+    // A recipe's ranks may be those of a whole cluster.
+    if (command == Command::Generate ||
+        options.fromRecipe.options.contains("--ranks"))
+      options.ranks = 1;
+  }
   switch (command) {
   case Command::Train:
     entries.assign(kTrainEntries.begin(), kTrainEntries.end());

@@ -83,21 +83,24 @@ Footprint FootprintModel::estimate(const Bounds &bounds) const {
   // Attention's gradient keeps a record of 16 bytes for each head of each
   // token.
   if (gpu)
-    return {.runtimeBytes = runtime::kMostStagingBytes + kDeviceSlackBytes,
+    return {.runtimeBytes = runtime::kMostStagingBytes + kDeviceSlackBytes +
+                            (bounds.ranks > 1 ? runtime::kNcclBytes : 0),
             .scratchBytes =
                 std::max(gpu->workspaceBytes, 16 * heads * bounds.tokens)};
   return {.runtimeBytes =
-              runtime::kRuntimeBytes + runtime::kStreamingBytes + programBytes,
-          .dataBytes = tokenizerBytes +
-                       runtime::getBatchBytes(
-                           bounds.batchSize, bounds.batchTokens,
-                           bounds.translates ? 2 : 1, bounds.predictions),
+              runtime::kRuntimeBytes + runtime::kStreamingBytes + programBytes +
+              (bounds.ranks > 1 ? runtime::kMpiBytes + programBytes : 0),
+          .dataBytes = tokenizerBytes + runtime::getBatchBytes(
+                                            bounds.batchSize, bounds.mostTokens,
+                                            bounds.translates ? 2 : 1,
+                                            bounds.predictions),
           .scratchBytes = workers * getWorkerBytes(bounds),
           .workers = workers};
 }
 
-int64_t getDefaultBudget(const Machine &machine) {
-  return machine.gpu ? machine.gpu->memoryBytes : runtime::getUsableMemory();
+int64_t getDefaultBudget(const Machine &machine, int64_t ranks) {
+  return machine.gpu ? machine.gpu->memoryBytes
+                     : runtime::getUsableMemory() / ranks;
 }
 
 } // namespace cogway::driver

@@ -42,8 +42,9 @@ private:
   int64_t heads = 0, headSize = 0, rowLength = 0;
 };
 
-/// All of this machine's memory, or of its cgroup's; for a GPU, the target's.
-int64_t getDefaultBudget(const Machine &machine);
+/// A rank's part of this machine's memory, or of its cgroup's; for a GPU, the
+/// target's.
+int64_t getDefaultBudget(const Machine &machine, int64_t ranks);
 
 } // namespace cogway::driver
 

@@ -17,7 +17,11 @@ std::string Plan::describeBatch() const {
   std::string text =
       fmt::format("{} of up to {}, in ", formatCount(batchSize, "example"),
                   formatCount(maxLength, "token"));
-  if (maxTokens >= batchSize * maxLength)
+  int64_t share = (batchSize + ranks - 1) / ranks;
+  if (ranks > 1)
+    text.insert(text.size() - 3,
+                fmt::format("{} on each of {} ranks, ", share, ranks));
+  if (maxTokens >= share * maxLength)
     return text + "one pass";
   if (maxTokens == microBatchSize * maxLength)
     return text + fmt::format("passes of up to {}", microBatchSize);
@@ -43,6 +47,8 @@ std::string Plan::formatJson() const {
       .addInteger("runtime_bytes", runtimeBytes)
       .addInteger("data_bytes", dataBytes)
       .addInteger("scratch_bytes", scratchBytes)
+      .addInteger("ranks", ranks)
+      .addInteger("bytes_sent", bytesSent)
       .addInteger("batch_size", batchSize)
       .addInteger("micro_batch_size", microBatchSize)
       .addInteger("max_length", maxLength)

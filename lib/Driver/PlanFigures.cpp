@@ -1,8 +1,9 @@
 #include "lib/Driver/PlanFigures.h"
 
 #include "dialects/Exec/Ops.h"
+#include "lib/Driver/Exchange.h"
 #include "lib/Driver/PlanTimeline.h"
-#include "runtime/ABI/Names.h"
+#include "runtime/ABI/Exchange.h"
 
 using namespace mlir;
 
@@ -30,6 +31,30 @@ static int64_t saturate(__int128 flops) {
   return static_cast<int64_t>(std::min<__int128>(flops, INT64_MAX));
 }
 
+/// In a step at the end of any ramp, by rank 0.
+static int64_t countBytesSent(ModuleOp module, const CompileOptions &options) {
+  auto step = module.lookupSymbol<exec::EntryOp>(abi::entry::kStep);
+  if (!step)
+    return 0;
+  auto evaluate = [sparsity =
+                       getSparsities(options).back()](const train::Dim &dim) {
+    return dim
+        .substitute([&](const train::Symbol &symbol) {
+          return abi::findSent(symbol.name, sparsity).value_or(symbol.bound);
+        })
+        .getBound();
+  };
+  int64_t bytes = 0;
+  for (exec::StartOp start : step.getOps<exec::StartOp>())
+    for (const exec::Transfer &transfer : start.getTransfers())
+      bytes += transfer.element.getIntOrFloatBitWidth() / 8 *
+               abi::countTraffic(start.getKind() != "all_gather",
+                                 start.getKind() != "reduce_scatter",
+                                 evaluate(transfer.whole),
+                                 evaluate(transfer.part), 0, options.ranks);
+  return bytes;
+}
+
 Plan makePlan(Search &search, const CompileOptions &options,
               const Settings &settings) {
   using namespace abi::entry;
@@ -42,7 +67,8 @@ Plan makePlan(Search &search, const CompileOptions &options,
       .target = settings.machine.name,
       .precision = settings.precision,
       .optimizer = settings.update.optimizer,
-      .batchSize = bounds.batchSize,
+      .ranks = bounds.ranks,
+      .batchSize = bounds.globalBatchSize,
       .microBatchSize = bounds.examples,
       .maxLength = bounds.length,
       .maxTokens = bounds.tokens,
@@ -62,10 +88,13 @@ Plan makePlan(Search &search, const CompileOptions &options,
           fit.arenaBytes - exec::findOnly<exec::ArenaOp>(module).getTransient(),
       .lowerBoundBytes = fit.lowerBound,
       .timeline = traceMemory(module),
-      .stepFlops =
-          saturate(getFlops(module, kStep) + getFlops(module, kUpdate) +
-                   scaleToBatch(getFlops(module, kAccumulate), bounds)),
+      .stepFlops = saturate(
+          getFlops(module, kUpdate) +
+          scaleToBatch(
+              getFlops(module, bounds.accumulates() ? kAccumulate : kStep),
+              bounds)),
       .recomputeFlops = saturate(scaleToBatch(fit.recompute.flops, bounds)),
+      .bytesSent = countBytesSent(module, options),
       .recompute = fit.recompute,
       .largestBatch = search.findLargestBatch(),
       .kernels = static_cast<int64_t>(

@@ -75,7 +75,8 @@ static std::string describeMemory(const Plan &plan) {
                     : "Scratch for " + formatCount(plan.workers, "thread"),
          plan.scratchBytes);
   addRow("Batches and tokenizer", plan.dataBytes);
-  addRow(plan.isGPU ? "Staging" : "Runtime and file buffers",
+  addRow(plan.isGPU ? (plan.ranks > 1 ? "Staging and NCCL" : "Staging")
+                    : "Runtime and file buffers",
          plan.runtimeBytes);
   return text +
          fmt::format("  {:<32}{:>11}\n", "Total", formatBytes(plan.peakBytes));
@@ -109,7 +110,9 @@ static std::string describeRecompute(const Plan &plan) {
 static std::string describeBudget(const Plan &plan) {
   std::string_view origin = plan.isBudgetGiven ? ""
                             : plan.isGPU       ? " (the target's default)"
-                                               : " (this machine's memory)";
+                            : plan.ranks > 1
+                                ? " (a share of this machine's memory)"
+                                : " (this machine's memory)";
   return fmt::format("{}{}, with {} to spare", formatBytes(plan.budgetBytes),
                      origin, formatBytes(plan.budgetBytes - plan.peakBytes));
 }
@@ -146,6 +149,9 @@ std::string Plan::formatTable() const {
                                  recomputePolicy)) +
           formatFact("Arena", describeArena(*this)) +
           formatFact("Work", describeWork(*this)) +
+          (ranks > 1 ? formatFact("Sent", formatBytes(bytesSent) +
+                                              " a step, by each rank")
+                     : "") +
           formatFact("Kernels", std::to_string(kernels)));
 }
 

@@ -28,7 +28,8 @@ struct Contents {
   bool isGradient = false;
 };
 
-/// A dispatch or a whole loop, as the indices of the contents that it reads.
+/// A dispatch, an end of a collective or a whole loop, as the indices of the
+/// contents that it reads.
 using Command = SmallVector<size_t>;
 
 class Tracer {
@@ -37,7 +38,8 @@ public:
     for (auto input : entry.getOps<exec::InputOp>())
       write(exec::getSlice(input.getSlice()), 0).isInput = true;
     for (Operation &op : *entry.getBody())
-      if (isa<exec::DispatchOp, exec::RepeatOp>(op))
+      if (isa<exec::DispatchOp, exec::RepeatOp, exec::StartOp, exec::WaitOp>(
+              op))
         addCommand(op);
     for (auto output : entry.getOps<exec::OutputOp>())
       if (auto found = current.find(exec::getSlice(output.getSlice()));
@@ -108,10 +110,16 @@ private:
     size_t time = size();
     Command &command = commands.emplace_back();
     llvm::SetVector<exec::SliceOp> read, written;
-    op.walk([&](exec::DispatchOp dispatch) {
-      read.insert_range(llvm::map_range(dispatch.getIns(), exec::getSlice));
-      written.insert_range(llvm::map_range(dispatch.getOuts(), exec::getSlice));
-    });
+    auto note = [&](ValueRange ins, ValueRange outs) {
+      read.insert_range(llvm::map_range(ins, exec::getSlice));
+      written.insert_range(llvm::map_range(outs, exec::getSlice));
+    };
+    op.walk(
+        [&](exec::DispatchOp each) { note(each.getIns(), each.getOuts()); });
+    if (auto start = dyn_cast<exec::StartOp>(op))
+      note(start.getIns(), start.getOuts());
+    if (isa<exec::WaitOp>(op))
+      note(op.getOperands(), {});
     for (exec::SliceOp slice : read)
       if (auto found = current.find(slice); found != current.end()) {
         command.push_back(found->second);

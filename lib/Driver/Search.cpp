@@ -28,8 +28,11 @@ Search::Search(Workspace &workspace, const Source &source,
                Entries entries)
     : workspace(workspace), source(source), options(options),
       settings(settings), entries(entries), footprint(settings.machine, source),
-      budget(options.memoryBudget ? *options.memoryBudget
-                                  : getDefaultBudget(settings.machine)) {}
+      budget(
+          options.memoryBudget
+              ? *options.memoryBudget
+              : getDefaultBudget(settings.machine,
+                                 options.localRanks.value_or(options.ranks))) {}
 
 Fit Search::lower(const Bounds &bounds, int64_t effort, Purpose purpose) {
   // Merges what the last trial freed. Ops that are scattered through the heap
@@ -60,9 +63,11 @@ Fit Search::lower(const Bounds &bounds, int64_t effort, Purpose purpose) {
     if (!llvm::is_contained(entries, entry.getName()))
       entry.erase();
   runPhase("plan", [&](OpPassManager &pm) {
-    buildPlanPipeline(pm, settings.machine,
-                      {settings.recompute, effort, &fit.recompute,
-                       purpose != Purpose::Trial, settings.isEager});
+    buildPlanPipeline(
+        pm, settings.machine,
+        {settings.recompute, effort, &fit.recompute, purpose != Purpose::Trial,
+         settings.isEager,
+         module.lookupSymbol(abi::entry::kStep) ? abi::entry::kStep : ""});
   });
 
   auto arena = exec::findOnly<exec::ArenaOp>(module);
@@ -184,14 +189,22 @@ void Search::refuse(int64_t smallest, const Bounds &bounds) const {
     remedies += fmt::format("\nnote: that is with --recompute {}. With auto it "
                             "may need less",
                             settings.recompute);
+  if (!options.memoryBudget && !settings.machine.gpu && options.ranks > 1 &&
+      !options.localRanks)
+    remedies +=
+        fmt::format("\nnote: that default is for {} ranks on this one machine",
+                    options.ranks);
   runtime::fail("{} cannot be met. The smallest that can is --memory-budget "
                 "{}MiB{}",
                 options.memoryBudget
                     ? "the memory budget"
                     : fmt::format("the default memory budget, the {} that this "
-                                  "{} has,",
+                                  "{} has{},",
                                   runtime::formatBytes(budget),
-                                  settings.machine.gpu ? "target" : "machine"),
+                                  settings.machine.gpu ? "target" : "machine",
+                                  settings.machine.gpu || options.ranks == 1
+                                      ? ""
+                                      : " for each rank"),
                 llvm::divideCeilSigned(smallest, kMiB), remedies);
 }
 
@@ -274,7 +287,7 @@ int64_t Search::findLargestBatch() {
   batch.batchTokens.reset();
   batch.microBatchSize.reset();
   auto lowerWith = [&](int64_t examples) {
-    batch.batchSize = examples;
+    batch.batchSize = examples * options.ranks;
     return lower({batch, source.limits}, kUtmost);
   };
   Fit good = lowerWith(1);
@@ -282,13 +295,22 @@ int64_t Search::findLargestBatch() {
     return 0;
   // Gradients hide a small batch's activations, but what recompute saves shows
   // their size. So does the growth from one plan to the next.
-  int64_t most = INT32_MAX / good.bounds.length;
+  int64_t most = INT32_MAX / good.bounds.length / options.ranks;
   int64_t next = 64;
   while (good.bounds.getSize() < most) {
-    Fit fit = lowerWith(std::min(next, most));
-    if (!fits(fit))
-      return findExamples(std::move(good), fit, lowerWith).bounds.examples;
-    good = std::move(fit);
+    std::optional<Fit> fit;
+    try {
+      fit = lowerWith(std::min(next, most));
+    } catch (const runtime::Error &) {
+      // A tensor that is never stored takes no memory, but its size has a
+      // limit.
+      most = good.bounds.getSize() +
+             (std::min(next, most) - good.bounds.getSize()) / 16;
+      continue;
+    }
+    if (!fits(*fit))
+      return findExamples(std::move(good), *fit, lowerWith).bounds.examples;
+    good = std::move(*fit);
     int64_t examples = good.bounds.getSize();
     int64_t each = good.transientBytes / examples + 1;
     next = examples * 5 / 4 + 1 + (budget - good.getPeakBytes()) / each;

@@ -2,6 +2,7 @@
 
 #include "cogway/Transforms/Passes.h"
 #include "cogway/Transforms/RecomputePolicy.h"
+#include "lib/Driver/Exchange.h"
 #include "runtime/ABI/Names.h"
 #include "runtime/Data/Rules.h"
 #include "runtime/Support/Error.h"
@@ -35,9 +36,9 @@ std::optional<int64_t> parseBytes(std::string_view text) {
   return static_cast<int64_t>(bytes);
 }
 
-static std::string choose(std::string_view option, const std::string &given,
-                          const std::string &absent,
-                          llvm::ArrayRef<std::string> supported) {
+std::string choose(std::string_view option, const std::string &given,
+                   const std::string &absent,
+                   llvm::ArrayRef<std::string> supported) {
   const std::string &value = given.empty() ? absent : given;
   if (!llvm::is_contained(supported, value))
     fail("{} {} is not supported. Choose from: {}", option, value,
@@ -62,9 +63,10 @@ static UpdateOptions chooseUpdate(const CompileOptions &options) {
   };
   auto allowOnly = [&](const char *option, bool isGiven,
                        llvm::ArrayRef<llvm::StringRef> optimizers) {
-    if (isGiven && !isOneOf(optimizers) && !options.fromRecipe.contains(option))
-      fail("{} is for --optimizer {}, but the optimizer is {}", option,
-           llvm::join(optimizers, " or "), update.optimizer);
+    options.fromRecipe.refuse(
+        option, isGiven && !isOneOf(optimizers),
+        fmt::format("is for --optimizer {}, but the optimizer is {}",
+                    llvm::join(optimizers, " or "), update.optimizer));
   };
   constexpr std::array<llvm::StringRef, 3> kAdams{"adamw", "adam", "lamb"};
   allowOnly("--adam-form", !options.adamForm.empty(), kAdams);
@@ -89,7 +91,8 @@ static UpdateOptions chooseUpdate(const CompileOptions &options) {
     fail("--decay decoupled does not suit --optimizer ftrl, which computes "
          "each weight afresh. Use --ftrl-l2, or --decay l2");
   update.clip = choose(
-      "--clip", options.clip, "",
+      "--clip", options.clip,
+      options.dgc.isOn ? abi::clip::kTensorNorm : abi::clip::kGlobalNorm,
       std::vector<std::string>(abi::clip::kAll.begin(), abi::clip::kAll.end()));
   return update;
 }
@@ -99,7 +102,7 @@ Settings::Settings(const CompileOptions &options)
       precision(choose("--precision", options.precision,
                        machine.hasFastBF16 ? "bf16" : "f32",
                        {"f32", "bf16", "fp16"})),
-      update(chooseUpdate(options)),
+      update(chooseUpdate(options)), exchange(chooseExchange(options, update)),
       isEager(choose("--mode", options.mode, "", {"graph", "eager"}) ==
               "eager"),
       recompute(options.recompute) {
@@ -136,13 +139,17 @@ static int64_t chooseLength(const CompileOptions &options,
 Bounds::Bounds(const CompileOptions &options, const Limits &limits)
     : batchSize(options.batchSize.value_or(
           options.batchTokens.value_or(kDefaultBatchSize))),
-      length(chooseLength(options, limits)),
+      length(chooseLength(options, limits)), ranks(options.ranks),
       translates(limits.task == abi::task::kTranslate),
       isCutByTokens(options.batchTokens && !options.microBatchSize &&
                     !limits.isPadded) {
   batchTokens =
       std::min(options.batchTokens.value_or(INT64_MAX), batchSize * length);
-  batchSize = std::min(batchSize, batchTokens);
+  globalBatchSize = std::min(batchSize, batchTokens);
+  batchSize = llvm::divideCeilSigned(globalBatchSize, ranks);
+  mostTokens = std::min(batchTokens, batchSize * length);
+  // A quarter over an even share makes a second pass rare.
+  batchTokens = std::min(mostTokens, batchTokens / ranks * 5 / 4 + length);
   examples = std::min(options.microBatchSize.value_or(batchSize), batchSize);
   for (auto [name, most] : {std::pair("--batch-tokens", options.batchTokens),
                             std::pair("--max-tokens", options.maxTokens),
@@ -192,6 +199,7 @@ StepOptions getStepOptions(const Settings &settings, const Bounds &bounds) {
     options.bounds.push_back(train::Dim(symbol).str());
   options.precision = settings.precision;
   options.update = settings.update;
+  options.exchange = settings.exchange;
   options.isEager = settings.isEager;
   options.mergesProjections =
       settings.machine.gpu && !settings.isEager && settings.precision != "f32";

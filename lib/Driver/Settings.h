@@ -11,6 +11,12 @@
 
 namespace cogway::driver {
 
+/// `given`, or if that is empty `absent`. Fails unless it is one of
+/// `supported`.
+std::string choose(std::string_view option, const std::string &given,
+                   const std::string &absent,
+                   llvm::ArrayRef<std::string> supported);
+
 /// The choices that do not depend on the model.
 struct Settings {
   explicit Settings(const CompileOptions &options);
@@ -19,11 +25,13 @@ struct Settings {
   std::string precision;
   /// Without `clipped`, which depends on the model.
   UpdateOptions update;
+  std::optional<ExchangeOptions> exchange;
   bool isEager;
   std::string recompute;
 };
 
-/// How much data an optimizer step and a micro-batch hold.
+/// How much data one rank's share of an optimizer step holds, and a
+/// micro-batch.
 struct Bounds {
   Bounds(const CompileOptions &options, const Limits &limits);
 
@@ -41,11 +49,15 @@ struct Bounds {
   }
   /// Whether a batch can need more than one micro-batch.
   bool accumulates() const {
-    return tokens < batchTokens || examples < batchSize;
+    return tokens < mostTokens || examples < batchSize;
   }
 
   /// Tokens are counted on each side of a translation.
   int64_t batchSize, batchTokens, examples, length, tokens;
+  /// Under a token budget, a rank's share of the examples can have more tokens
+  /// than the `batchTokens` that it is likely to.
+  int64_t mostTokens;
+  int64_t ranks, globalBatchSize;
   /// What generation can hold at once.
   int64_t cacheTokens, hypotheses;
   bool translates, isCutByTokens;

@@ -83,6 +83,15 @@ private:
       return run(*fusion.getBody(), results);
     }
 
+    // It is the only rank.
+    if (isCollective(op) || isa<AwaitOp>(op)) {
+      results = copyOperands(op);
+      if (!llvm::equal(op->getOperandTypes(), op->getResultTypes()))
+        return op->emitOpError(
+            "needs other ranks, so it cannot be interpreted");
+      return success();
+    }
+
     auto refuse = [&] {
       return op->emitOpError("is not a primitive, so it cannot be interpreted");
     };

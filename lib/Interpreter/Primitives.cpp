@@ -262,7 +262,8 @@ LogicalResult evaluatePrimitive(Operation *op, Operands x, const Sizes &sizes,
       .Case([&](ReduceOp op) { reduce(*x[0], op.getDims(), op.isSum(), y); })
       .Case([&](PartialSumOp) { sumParts(*x[0], y); })
       .Case([&](MatmulOp) { multiply(*x[0], *x[1], y); })
-      .Default([&](Operation *) { isKnown = false; });
+      .Default(
+          [&](Operation *) { isKnown = succeeded(evaluateSparse(op, x, y)); });
   return success(isKnown);
 }
 

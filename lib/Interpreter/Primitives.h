@@ -14,6 +14,10 @@ using Operands = llvm::ArrayRef<const Array *>;
 mlir::LogicalResult evaluatePrimitive(mlir::Operation *op, Operands x,
                                       const Sizes &sizes, Array &result);
 
+/// The same for the ops of `Sparse.td`.
+mlir::LogicalResult evaluateSparse(mlir::Operation *op, Operands x,
+                                   Array &result);
+
 /// The number of elements in each item along the first dimension.
 int64_t getRowSize(const Array &array);
 

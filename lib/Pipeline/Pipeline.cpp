@@ -29,26 +29,53 @@ void buildImportPipeline(OpPassManager &pm) {
   functions.addPass(createCSEPass());
 }
 
-/// From the gradients of a whole batch to the new weights.
-static void buildUpdatePipeline(OpPassManager &functions,
-                                const StepOptions &options) {
+static DistributeOptions getDistributeOptions(const ExchangeOptions &exchange) {
+  // A smaller tensor's state is not worth two collectives of its own.
+  constexpr int64_t kFewestSharded = 4096;
+  const auto &compression = exchange.compression;
+  return {exchange.ranks, exchange.transport,
+          exchange.shardsOptimizer ? kFewestSharded : 0,
+          compression ? compression->fewestElements : 0,
+          compression && compression->startsDense};
+}
+
+/// From this rank's gradients of a whole batch to the new weights.
+static void buildUpdatePipeline(OpPassManager &pm, const StepOptions &options) {
   const UpdateOptions &update = options.update;
+  const std::optional<ExchangeOptions> &exchange = options.exchange;
+  auto add = [&](std::unique_ptr<Pass> pass) {
+    pm.addNestedPass<func::FuncOp>(std::move(pass));
+  };
   auto separate = [&](SeparateResultsOptions stage) {
     if (options.isEager)
-      functions.addPass(createSeparateResults(std::move(stage)));
+      add(createSeparateResults(std::move(stage)));
   };
+  // Gradients travel scaled, so that unscaling stays part of the clipping.
+  if (exchange && !exchange->isPerReplica)
+    pm.addPass(createDistribute(getDistributeOptions(*exchange)));
+  // After accumulation, so that a step unscales once.
+  if (options.precision == "fp16")
+    pm.addPass(createLossScale());
   separate({"gradient", "the gradient"});
-  functions.addPass(createClip({update.clip, llvm::to_vector(update.clipped)}));
+  add(createClip({update.clip, llvm::to_vector(update.clipped)}));
   separate({"clipped", "the clipping"});
+  if (exchange && exchange->isPerReplica)
+    pm.addPass(createDistribute(getDistributeOptions(*exchange)));
   // After clipping, so that the decay is neither clipped nor part of the norm.
   if (update.decay != abi::decay::kDecoupled) {
-    functions.addPass(createRegularize({update.decay}));
+    add(createRegularize({update.decay}));
     separate({"regularized", "the regularisation"});
   }
-  functions.addPass(
-      createOptimize({update.optimizer, update.adamForm, update.adamEpsilon,
-                      update.nesterov, update.centered}));
+  if (exchange && exchange->compression)
+    add(createDgc({update.optimizer, update.adamForm, update.adamEpsilon,
+                   update.nesterov, exchange->compression->sparsity}));
+  else
+    add(createOptimize({update.optimizer, update.adamForm, update.adamEpsilon,
+                        update.nesterov, update.centered}));
   separate({"updated", "the update", /*updates=*/true});
+  // Last, since clipping and the optimizer add collectives too.
+  if (exchange)
+    add(createBucket({exchange->bucketBytes}));
 }
 
 void buildStepPipeline(OpPassManager &pm, const StepOptions &options) {
@@ -73,11 +100,8 @@ void buildStepPipeline(OpPassManager &pm, const StepOptions &options) {
 
   pm.addPass(createAutodiff());
   if (options.accumulate)
-    pm.addPass(createAccumulate());
-  // After accumulation, so that a step unscales once.
-  if (options.precision == "fp16")
-    pm.addPass(createLossScale());
-  buildUpdatePipeline(pm.nest<func::FuncOp>(), options);
+    pm.addPass(createAccumulate({options.exchange.has_value()}));
+  buildUpdatePipeline(pm, options);
 }
 
 /// An H100 does 300 flops of `bf16` matrix work while it moves a byte, and 30
@@ -110,8 +134,8 @@ void buildPlanPipeline(OpPassManager &pm, const Machine &machine,
     functions.addPass(createIsolateProducts());
   // After every pass whose choices change a bit of the result.
   if (!options.isEager)
-    functions.addPass(
-        createRecompute(getRecomputeOptions(machine, options), options.report));
+    functions.addPass(createRecompute(getRecomputeOptions(machine, options),
+                                      options.report, options.reported));
   // Past this, a GPU's block could not keep a row's column sums in registers.
   constexpr int64_t kLongestInRegisters = 8192;
   functions.addPass(
@@ -144,6 +168,10 @@ struct StepFlags : PassPipelineOptions<StepFlags> {
                                 llvm::cl::init("adamw")};
   Option<bool> accumulate{*this, "accumulate",
                           llvm::cl::desc("Allow several micro-batches")};
+  Option<int64_t> ranks{*this, "ranks",
+                        llvm::cl::desc("If above 0, sum over this many")};
+  Option<bool> shard{*this, "shard", llvm::cl::desc("Shard the optimizer")};
+  Option<bool> dgc{*this, "dgc", llvm::cl::desc("Compress the gradients")};
 };
 
 struct TargetFlags : PassPipelineOptions<TargetFlags> {
@@ -180,6 +208,16 @@ void registerPasses() {
         options.update.optimizer = flags.optimizer;
         options.accumulate = flags.accumulate;
         options.isEager = flags.eager;
+        if (flags.ranks > 0) {
+          options.exchange = {.ranks = flags.ranks,
+                              .shardsOptimizer = flags.shard,
+                              .compression = {}};
+          if (flags.dgc) {
+            options.exchange->compression.emplace(
+                ExchangeOptions::Compression{});
+            options.update.clip = abi::clip::kTensorNorm;
+          }
+        }
         buildStepPipeline(pm, options);
       });
   registerPassPipeline(

@@ -41,6 +41,8 @@ static void translate(exec::StateOp op, schema::StateT &state) {
     state.shape.push_back(dim.getBound());
   state.offset = op.getOffset();
   state.bytes = type.getBytes();
+  state.shard_of = op.getShardOf().value_or(0);
+  state.per_rank = op.getPerRank();
 }
 
 /// An object or a PTX module for each kernel. A bare product has neither.
@@ -200,6 +202,24 @@ private:
     }
   }
 
+  schema::StartT translate(exec::StartOp op) const {
+    using Kind = schema::CollectiveKind;
+    schema::StartT start;
+    start.kind = llvm::StringSwitch<Kind>(op.getKind())
+                     .Case("all_reduce", Kind::AllReduce)
+                     .Case("reduce_scatter", Kind::ReduceScatter)
+                     .Case("all_gather", Kind::AllGather);
+    for (const exec::Transfer &transfer : op.getTransfers()) {
+      start.element = cogway::translate(transfer.element);
+      schema::TransferT &added = append(start.transfers);
+      added.source = transfer.source;
+      added.destination = transfer.destination;
+      added.part = translate(transfer.part);
+      added.whole = translate(transfer.whole);
+    }
+    return start;
+  }
+
   void
   translate(Block &block,
             std::vector<std::unique_ptr<schema::CommandT>> &commands) const {
@@ -224,6 +244,10 @@ private:
             dimensions.at(loop.getChunk().getValue().getSymbol()->name);
         translate(*loop.getBody(), repeat.commands);
         append(commands).action.Set(std::move(repeat));
+      } else if (auto start = dyn_cast<exec::StartOp>(op)) {
+        append(commands).action.Set(translate(start));
+      } else if (isa<exec::WaitOp>(op)) {
+        append(commands).action.Set(schema::WaitT());
       }
     }
   }

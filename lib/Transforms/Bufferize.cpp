@@ -88,15 +88,18 @@ private:
     });
   }
 
-  /// Whether `use` is the last that anyone needs of its buffer.
-  bool canTake(OpOperand &use) const {
+  static bool isLastUse(OpOperand &use) {
     Operation *op = use.getOwner();
     Value value = use.get();
-    return temporaries.contains(value) &&
-           value.getParentBlock() == op->getBlock() && endsBy(value, op) &&
+    return value.getParentBlock() == op->getBlock() && endsBy(value, op) &&
            llvm::count_if(value.getUsers(), [&](Operation *user) {
              return op->isAncestor(user);
            }) == 1;
+  }
+
+  /// Whether `use` is the last that anyone needs of its buffer.
+  bool canTake(OpOperand &use) const {
+    return temporaries.contains(use.get()) && isLastUse(use);
   }
 
   /// A buffer with the contents of `use`, for its op to overwrite.
@@ -105,10 +108,21 @@ private:
                         : copy(use.get(), allocate(use.get()));
   }
 
-  /// Whether `use` is the only one of a state that `result` replaces.
+  /// Whether `use` is the last of what lies where `result` must end up.
   bool updatesInPlace(OpOperand &use, Value result) const {
-    return destinations.lookup(result).old == use.get() &&
-           use.get().hasOneUse();
+    return destinations.lookup(result).buffer == buffers.at(use.get()) &&
+           isLastUse(use);
+  }
+
+  /// The value whose buffer `value` takes over as a matter of course, or null.
+  static Value findForerunner(Value value) {
+    if (auto await = value.getDefiningOp<AwaitOp>())
+      return await.getOperand(cast<OpResult>(value).getResultNumber());
+    auto kernel = value.getDefiningOp<FusionOp>();
+    OpOperand *use = kernel ? kernel.getOverwritten() : nullptr;
+    return use && use->get().getDefiningOp<FusionOp>() && isLastUse(*use)
+               ? use->get()
+               : Value();
   }
 
   static bool canWriteDirectly(FusionOp op, OpResult result, Value old) {
@@ -186,15 +200,60 @@ private:
     writeBlock(body, std::move(stacked));
   }
 
+  void start(Operation *op) {
+    SmallVector<Value> ins, outs;
+    for (auto [use, result] :
+         llvm::zip_equal(op->getOpOperands(), op->getResults())) {
+      Value operand = use.get();
+      Destination wanted = destinations.lookup(result);
+      if (isa<AllReduceOp>(op)) {
+        ins.push_back(takeOrCopy(use));
+        outs.push_back(ins.back());
+      } else {
+        // Nothing may overwrite an operand while it is being sent.
+        ins.push_back(temporaries.erase(operand)
+                          ? buffers.at(operand)
+                          : copy(operand, allocate(operand)));
+        bool isFree = wanted.buffer && (!wanted.old || endsBy(wanted.old, op));
+        outs.push_back(isFree ? wanted.buffer : allocate(result));
+      }
+      buffers[result] = outs.back();
+      if (outs.back() != wanted.buffer)
+        temporaries.insert(result);
+    }
+    starts[op] =
+        exec::StartOp::create(b, op->getName().stripDialect(), ins, outs,
+                              b.getTypeArrayAttr(op->getOperandTypes()),
+                              b.getTypeArrayAttr(op->getResultTypes()));
+  }
+
+  void write(AwaitOp op) {
+    exec::WaitOp::create(
+        b, starts.at(op.getOperand(0).getDefiningOp())->getOperands());
+    for (auto [started, arrived] :
+         llvm::zip_equal(op.getInputs(), op.getResults())) {
+      Value buffer = buffers.at(started);
+      buffers[arrived] = buffer;
+      if (temporaries.contains(started))
+        temporaries.insert(arrived);
+    }
+  }
+
   void writeBlock(Block &block, SmallVector<Destination> wanted) {
     for (auto [old, next] : getUpdates(block))
       wanted.push_back({next, buffers.at(old), old});
     for (const Destination &destination : wanted)
-      destinations.try_emplace(destination.value, destination);
+      for (Value value = destination.value;
+           value && destinations.try_emplace(value, destination).second;)
+        value = findForerunner(value);
     for (Operation &op : block.without_terminator()) {
       b.setLoc(op.getLoc());
       if (auto fusion = dyn_cast<FusionOp>(op))
         write(fusion);
+      else if (auto await = dyn_cast<AwaitOp>(op))
+        write(await);
+      else if (isCollective(&op))
+        start(&op);
       else
         write(cast<ChunkedOp>(op));
     }
@@ -217,6 +276,7 @@ private:
   const States &states;
   DenseMap<Value, Value> buffers;
   DenseMap<Value, Destination> destinations;
+  DenseMap<Operation *, exec::StartOp> starts;
   /// Values whose buffers are free for reuse once they are dead.
   DenseSet<Value> temporaries;
 };
@@ -232,8 +292,12 @@ static LogicalResult checkFunction(func::FuncOp function) {
       [&](Operation *op) -> WalkResult {
         if (isa<FusionOp>(op))
           return WalkResult::skip();
+        if (isCollective(op) &&
+            llvm::none_of(op->getUsers(), llvm::IsaPred<AwaitOp>))
+          return op->emitOpError("is not awaited; run train-schedule first");
+        bool isCommand = isa<ChunkedOp, AwaitOp>(op) || isCollective(op);
         if (isa<YieldOp, func::ReturnOp>(op) ||
-            (isa<ChunkedOp>(op) && op->getParentOp() == function))
+            (isCommand && op->getParentOp() == function))
           return success();
         return op->emitOpError("is not in a kernel; run train-fuse first");
       });
@@ -263,13 +327,17 @@ static FailureOr<int64_t> layOutStates(ArrayRef<func::FuncOp> functions,
         if (state && state.getType() != type)
           return emitError(function.getLoc())
                  << "state '" << port.name << "' has two types";
-        if (state)
-          continue;
-        auto aliases = port.attributes.getAs<ArrayAttr>(kAliases);
-        state = exec::StateOp::create(b, role.split('.').second, port.name,
-                                      aliases ? aliases : b.getArrayAttr({}),
-                                      end, getStorageType(type));
-        end += abi::getPlannedBytes(getStorageType(type).getBytes());
+        if (!state) {
+          auto aliases = port.attributes.getAs<ArrayAttr>(kAliases);
+          state = exec::StateOp::create(
+              b, role.split('.').second, port.name,
+              aliases ? aliases : b.getArrayAttr({}), end, getStorageType(type),
+              port.attributes.getAs<IntegerAttr>(kShardOf));
+          end += abi::getPlannedBytes(getStorageType(type).getBytes());
+        }
+        // It takes only one entry point to make the ranks differ.
+        if (port.attributes.contains(kPerRank))
+          state.setPerRank(true);
       }
     }
   }

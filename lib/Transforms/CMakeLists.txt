@@ -5,12 +5,15 @@ cogway_add_library(CogwayTransforms
   Accumulate.cpp
   Autodiff.cpp
   BindDimensions.cpp
+  Bucket.cpp
   Bufferize.cpp
   CacheAttention.cpp
   ChunkRows.cpp
   Clip.cpp
   CreateEntries.cpp
   Decompose.cpp
+  Dgc.cpp
+  Distribute.cpp
   Eager.cpp
   Epilogue.cpp
   ForwardPass.cpp

@@ -57,7 +57,17 @@ private:
 };
 } // namespace
 
-static Tensor add(Tensor sum, Tensor part) { return sum ? sum + part : part; }
+static Tensor add(Tensor lhs, Tensor rhs) {
+  return lhs && rhs ? lhs + rhs : lhs ? lhs : rhs;
+}
+
+namespace {
+/// A sum of squares. All parts that differ between ranks travel as one number.
+struct Total {
+  Tensor finish() const { return add(shared, own ? allReduce(own) : own); }
+  Tensor shared, own;
+};
+} // namespace
 
 static void clip(Signature &signature, ArrayRef<Weight> weights, StringRef kind,
                  ArrayRef<std::string> only) {
@@ -67,15 +77,22 @@ static void clip(Signature &signature, ArrayRef<Weight> weights, StringRef kind,
   };
   Unscaler unscaler(signature, weights);
 
+  auto ranks = static_cast<double>(getRanks(signature));
   Tensors squares;
-  Tensor ofChosen, ofOthers;
+  Total chosenTotal, otherTotal;
   for (const Weight &x : weights) {
     Tensor g = unscaler.read(x);
-    squares.push_back(sumAll(g * g));
-    Tensor &sum = isChosen(x) ? ofChosen : ofOthers;
-    sum = add(sum, squares.back());
+    Tensor square = sumAll(g * g);
+    // Its limit is the root of `ranks` times as high.
+    if (x.placement == Placement::Local)
+      square = square / ranks;
+    squares.push_back(square);
+    Total &total = isChosen(x) ? chosenTotal : otherTotal;
+    Tensor &sum = x.placement == Placement::Summed ? total.shared : total.own;
+    sum = add(sum, square);
   }
-  Tensor norm = sqrt(ofChosen ? add(ofOthers, ofChosen) : ofOthers);
+  Tensor ofChosen = chosenTotal.finish(), ofOthers = otherTotal.finish();
+  Tensor norm = sqrt(add(ofOthers, ofChosen));
   signature.addResult(kOutput, abi::output::kGradNorm, norm);
 
   auto shrink = [&](Tensor length) {
@@ -93,8 +110,12 @@ static void clip(Signature &signature, ArrayRef<Weight> weights, StringRef kind,
       Tensor low = signature.scalarInput(abi::input::kClipLow);
       Tensor high = signature.scalarInput(abi::input::kClipHigh);
       g = min(max(unscaler.read(x), low), high);
+    } else if (global) {
+      g = unscaler.multiply(x, global);
     } else {
-      g = unscaler.multiply(x, global ? global : shrink(sqrt(square)));
+      bool isSharded = x.placement == Placement::Sharded;
+      g = unscaler.multiply(
+          x, shrink(sqrt(isSharded ? allReduce(square) : square)));
     }
     signature.addResult(kGradient, x.name, g);
   }
@@ -112,6 +133,12 @@ struct ClipPass : impl::ClipBase<ClipPass> {
                << "unknown kind of clipping '" << kind << "'";
       if (failed(checkStage(signature, Stage::Clip)))
         return failure();
+      if (kind != abi::clip::kTensorNorm &&
+          llvm::any_of(weights, [](const Weight &x) {
+            return x.placement == Placement::Local;
+          }))
+        return emitError(function.getLoc(),
+                         "local gradients take only tensor-norm clipping");
       clip(signature, weights, kind, only);
       return success();
     };

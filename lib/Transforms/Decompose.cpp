@@ -54,7 +54,7 @@ static Tensors splitScatter(Builder &b, ScatterAddOp op) {
 
 static Tensors splitReduction(Builder &b, ReduceOp reduction,
                               const SplitReductionsOptions &options) {
-  if (reduction.getDims().empty())
+  if (reduction.getDims().empty() || !reduction.getType().isFloat())
     return {};
   Tensor x(b, reduction.getInput());
   Axes dims = reduction.getDims();

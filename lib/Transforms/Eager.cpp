@@ -174,7 +174,7 @@ static LogicalResult attachProbe(BarrierOp barrier, Attribute probe) {
   Value value = barrier.getInput();
   while (auto earlier = value.getDefiningOp<BarrierOp>())
     value = earlier.getInput();
-  if (isa<BlockArgument>(value)) {
+  if (isa<BlockArgument>(value) || isCollective(value.getDefiningOp())) {
     value = copyInKernel(b, value);
     barrier->setOperand(0, value);
   }
@@ -215,9 +215,8 @@ struct SeparateResultsPass : impl::SeparateResultsBase<SeparateResultsPass> {
   using Base::Base;
   void runOnOperation() override {
     func::FuncOp function = getOperation();
-    if (!llvm::is_contained(
-            {abi::entry::kStep, abi::entry::kAccumulate, abi::entry::kUpdate},
-            function.getName()))
+    if (!updatesWeights(function) &&
+        function.getName() != abi::entry::kAccumulate)
       return;
     Signature signature(function);
     (updates ? separateUpdates : separateGradients)(signature, prefix, source);

@@ -52,7 +52,7 @@ private:
 
   /// Whether the value must be laid out in a buffer.
   static bool needsMemory(OpOperand &use) {
-    return isOverwritten(use) ||
+    return isOverwritten(use) || isCollective(use.getOwner()) ||
            isa<func::ReturnOp, YieldOp, ChunkedOp, FusionOp, BarrierOp,
                ReshapeOp>(use.getOwner());
   }

@@ -1,5 +1,7 @@
 #include "lib/Transforms/Gradients.h"
 
+#include <limits>
+
 using namespace mlir;
 using namespace cogway::train;
 
@@ -22,6 +24,50 @@ double Weight::getRateMultiplier() const {
   return factor ? factor.getValueAsDouble() : 1;
 }
 
+Tensor Weight::sumSquares(Tensor x) const {
+  Tensor own = sumAll(x * x);
+  return placement == Placement::Sharded ? allReduce(own) : own;
+}
+
+static constexpr StringLiteral kPlacement = "cogway.placement";
+static constexpr std::array<StringRef, 3> kPlacements{"summed", "sharded",
+                                                      "local"};
+
+void place(Signature &signature, const Weight &x, Placement placement) {
+  signature.annotate(x.parameter, kPlacement,
+                     signature.getBuilder().getStringAttr(
+                         kPlacements[static_cast<size_t>(placement)]));
+}
+
+static Placement readPlacement(const Port &parameter) {
+  auto name = parameter.attributes.getAs<StringAttr>(kPlacement);
+  const auto *found = llvm::find(kPlacements, name ? name.getValue() : "");
+  return found == kPlacements.end()
+             ? Placement::Summed
+             : static_cast<Placement>(found - kPlacements.begin());
+}
+
+int64_t getRanks(const Signature &signature) {
+  auto ranks = signature.getFunction()->getAttrOfType<IntegerAttr>(kRanks);
+  return ranks ? ranks.getInt() : 1;
+}
+
+Shard::Shard(Signature &signature, Tensor parameter, Tensor own)
+    : parameter(parameter) {
+  Builder &b = signature.getBuilder();
+  const Dim &count = own.getShape().front();
+  Tensor rank = signature.argument(kInput, abi::input::kRank,
+                                   train::TensorType::get({}, b.getI32Type()));
+  rows = iota(b, count, 0);
+  rows = rows + rank.spread(count) * count.getBound();
+  isPadded = count * getRanks(signature) != parameter.getShape().front();
+}
+
+Tensor Shard::clearPadding(Tensor x) const {
+  int64_t all = parameter.getShape().front().getBound();
+  return isPadded ? select(rows.spread(x.getShape()) < all, x, 0) : x;
+}
+
 LogicalResult rewriteGradients(
     func::FuncOp function,
     function_ref<LogicalResult(Signature &, ArrayRef<Weight>)> rewrite) {
@@ -41,8 +87,12 @@ LogicalResult rewriteGradients(
     if (parameter == parameters.end())
       return emitError(function.getLoc())
              << "gradient '" << gradient.name << "' names no parameter";
-    weights.push_back({gradient.name, parameter->second.tensor, gradient.tensor,
-                       parameter->second.attributes});
+    const Port &port = parameter->second;
+    Weight &x = weights.emplace_back(
+        Weight{gradient.name, port.tensor, port.tensor, gradient.tensor,
+               port.attributes, readPlacement(port)});
+    if (x.placement == Placement::Sharded)
+      x.w = Shard(signature, x.parameter, x.g).read();
   }
   return rewrite(signature, weights);
 }
@@ -54,8 +104,16 @@ Tensor findInput(const Signature &signature, StringRef name) {
   return {};
 }
 
+Tensor findIsFinite(const Signature &signature) {
+  Tensor norm = signature.findResult(kOutput, abi::output::kGradNorm);
+  return norm ? norm <= std::numeric_limits<float>::max() : Tensor();
+}
+
 LogicalResult checkStage(const Signature &signature, Stage stage) {
   func::FuncOp function = signature.getFunction();
+  if (stage == Stage::Accumulate && function->hasAttr(kRanks))
+    return emitError(function.getLoc(),
+                     "train-accumulate must run before train-distribute");
   // Each pass is known by a port that it adds.
   std::array<std::pair<StringRef, bool>, 4> passes{
       {{"train-accumulate", !signature.getArguments(kAccumulator).empty()},

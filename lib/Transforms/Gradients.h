@@ -10,6 +10,19 @@ namespace cogway {
 /// Marks the constant that the backward pass starts from.
 inline constexpr llvm::StringLiteral kSeed = "cogway.seed";
 
+/// Marks a function that `train-distribute` has rewritten.
+inline constexpr llvm::StringLiteral kRanks = "cogway.ranks";
+
+/// What a gradient is to the ranks.
+enum class Placement : uint8_t {
+  /// The same on all.
+  Summed,
+  /// This rank's rows of that.
+  Sharded,
+  /// This rank's own, which is yet to be exchanged.
+  Local
+};
+
 /// A parameter and its gradient.
 struct Weight {
   /// Whether weight decay applies at all.
@@ -18,10 +31,37 @@ struct Weight {
   std::optional<double> getOwnDecay() const;
   double getRateMultiplier() const;
 
+  /// The sum of the squares of `x`, which is shaped like `g`, over all shards.
+  train::Tensor sumSquares(train::Tensor x) const;
+
   llvm::StringRef name;
-  train::Tensor w, g;
+  /// If the gradient is sharded, `w` has only its rows of `parameter`.
+  train::Tensor parameter, w, g;
   /// The parameter's.
   mlir::DictionaryAttr attributes;
+  Placement placement = Placement::Summed;
+};
+
+/// Records the placement of a weight's gradient, for the passes that follow.
+void place(train::Signature &signature, const Weight &x, Placement placement);
+/// 1 before `train-distribute`.
+int64_t getRanks(const train::Signature &signature);
+
+/// The rows of a parameter that this rank updates. The last ranks may have
+/// fewer than there is room for.
+class Shard {
+public:
+  /// `own` has a shard's shape.
+  Shard(train::Signature &signature, train::Tensor parameter,
+        train::Tensor own);
+
+  train::Tensor read() const { return clearPadding(gather(parameter, rows)); }
+  /// `x` with zeros in the rows that do not exist.
+  train::Tensor clearPadding(train::Tensor x) const;
+
+private:
+  train::Tensor parameter, rows;
+  bool isPadded;
 };
 
 /// Calls `rewrite` with the gradients that it takes from `function`, if any.
@@ -34,6 +74,9 @@ rewriteGradients(mlir::func::FuncOp function,
 /// The input of that name, or null.
 train::Tensor findInput(const train::Signature &signature,
                         llvm::StringRef name);
+
+/// Whether the step is to change anything, or null before `train-clip`.
+train::Tensor findIsFinite(const train::Signature &signature);
 
 /// The passes that rewrite gradients, in the order in which they must run.
 enum class Stage : uint8_t { Accumulate, LossScale, Clip, Regularize };

@@ -1,8 +1,7 @@
 // The optimizers, as formulas that fuse into one pass per weight.
 
-#include "lib/Transforms/Gradients.h"
+#include "lib/Transforms/Optimize.h"
 
-#include <limits>
 #include <map>
 
 using namespace mlir;
@@ -21,14 +20,29 @@ struct Mixture {
 /// What an optimizer's formula works with.
 class Step {
 public:
-  Step(Signature &signature, const OptimizeOptions &options)
-      : options(options), signature(signature),
+  Step(Signature &signature, const OptimizeOptions &options, Exchange exchange)
+      : options(options), exchange(exchange), signature(signature),
         // After train-regularize, the gradients hold the decay already.
         isDecoupled(!findInput(signature, abi::input::kWeightDecay)),
         learningRate(input(abi::input::kLearningRate)),
-        weightDecay(input(abi::input::kWeightDecay)) {
-    if (Tensor norm = signature.findResult(kOutput, abi::output::kGradNorm))
-      isFinite = norm <= std::numeric_limits<float>::max();
+        weightDecay(input(abi::input::kWeightDecay)),
+        isFinite(findIsFinite(signature)) {}
+
+  /// Updates `x` by `rule`, and with it the state that `rule` keeps.
+  void apply(const Weight &x, function_ref<Tensor(const Weight &)> rule) {
+    Builder &b = signature.getBuilder();
+    if (x.placement == Placement::Sharded) {
+      const Dim &rows = x.parameter.getShape().front();
+      sharing = {
+          b.getNamedAttr(kShardOf, b.getI64IntegerAttr(rows.getBound()))};
+      signature.addResult(kUpdates, x.name,
+                          allGather(unlessSkipped(x.w, rule(x)), rows));
+    } else {
+      if (x.placement == Placement::Local)
+        sharing = {b.getNamedAttr(kPerRank, b.getUnitAttr())};
+      update(x.name, x.w, rule(x));
+    }
+    sharing.clear();
   }
 
   Tensor input(StringRef name) { return signature.scalarInput(name); }
@@ -51,13 +65,13 @@ public:
 
   /// The state `name`, which starts as zeros in the shape of `like`.
   Tensor state(const Twine &name, Tensor like) {
-    return signature.argument(kOptimizerState, name.str(), like.getType());
+    return signature.argument(kOptimizerState, name.str(), like.getType(),
+                              sharing);
   }
 
   /// Gives the state `name` its next value, unless the step is skipped.
   Tensor update(const Twine &name, Tensor old, Tensor next) {
-    signature.addResult(kUpdates, name.str(),
-                        isFinite ? select(isFinite, next, old) : next);
+    signature.addResult(kUpdates, name.str(), unlessSkipped(old, next));
     return next;
   }
 
@@ -69,18 +83,23 @@ public:
 
   /// The sum of all `push`es so far, each fading by the input `momentum`.
   Tensor velocity(const Weight &x, Tensor push) {
-    Tensor old = state("velocity/" + x.name, push);
-    return update("velocity/" + x.name, old,
+    Tensor old = state(kVelocity + x.name, push);
+    return update(kVelocity + x.name, old,
                   old * input(abi::input::kMomentum) + push);
   }
 
   const OptimizeOptions &options;
+  Exchange exchange;
 
 private:
   /// Scalars that weights with equal settings share.
   struct Factors {
     Tensor rate, decay, kept;
   };
+
+  Tensor unlessSkipped(Tensor old, Tensor next) const {
+    return isFinite ? select(isFinite, next, old) : next;
+  }
 
   const Factors &getFactors(const Weight &x) {
     double multiplier = x.getRateMultiplier();
@@ -97,6 +116,8 @@ private:
   Signature &signature;
   bool isDecoupled;
   Tensor learningRate, weightDecay, isFinite;
+  /// The attributes of the state of the weight at hand.
+  SmallVector<NamedAttribute, 1> sharing;
   std::map<std::pair<double, std::optional<double>>, Factors> factors;
 };
 
@@ -107,8 +128,10 @@ using Rule = std::function<Tensor(const Weight &)>;
 /// Moves each weight against `direction`, at its learning rate.
 static Rule descend(Step &step, const Rule &direction) {
   return [&step, direction](const Weight &x) {
-    Tensor start = step.decayed(x);
-    return start - direction(x) * step.rate(x);
+    Tensor start = step.decayed(x), way = direction(x);
+    if (x.placement == Placement::Local)
+      way = step.exchange(x, way);
+    return start - way * step.rate(x);
   };
 }
 
@@ -136,7 +159,7 @@ static Rule adamDirection(Step &step) {
   Tensor epsilon = (step.options.adamForm == "pytorch" ? root : one) *
                    step.options.adamEpsilon;
   return [=, &step](const Weight &x) {
-    Tensor m = step.average("moment1/" + x.name, x.g, beta1);
+    Tensor m = step.average(kFirstMoment + x.name, x.g, beta1);
     Tensor v = step.average("moment2/" + x.name, x.g * x.g, beta2);
     return m * scale / (sqrt(v) + epsilon);
   };
@@ -152,7 +175,7 @@ static Rule lamb(Step &step) {
       return x.w - u * step.rate(x);
     if (Tensor decay = step.decay(x))
       u = u + x.w * decay;
-    Tensor wNorm = sqrt(sumAll(x.w * x.w)), uNorm = sqrt(sumAll(u * u));
+    Tensor wNorm = sqrt(x.sumSquares(x.w)), uNorm = sqrt(x.sumSquares(u));
     Tensor trust = select(min(wNorm, uNorm) > 0, wNorm / uNorm, 1);
     return x.w - u * (trust * step.rate(x));
   };
@@ -221,8 +244,8 @@ std::vector<std::string> getOptimizerNames() {
   return {names.begin(), names.end()};
 }
 
-static LogicalResult optimize(Signature &signature, ArrayRef<Weight> weights,
-                              const OptimizeOptions &options) {
+LogicalResult optimize(Signature &signature, ArrayRef<Weight> weights,
+                       const OptimizeOptions &options, Exchange exchange) {
   StringRef optimizer = options.optimizer;
   Location location = signature.getFunction().getLoc();
   const auto *found = llvm::find_if(
@@ -233,10 +256,14 @@ static LogicalResult optimize(Signature &signature, ArrayRef<Weight> weights,
     return emitError(location)
            << "unknown Adam form '" << options.adamForm << "'";
 
-  Step step(signature, options);
+  Step step(signature, options, exchange);
   Rule rule = found->second(step);
-  for (const Weight &x : weights)
-    step.update(x.name, x.w, rule(x));
+  for (const Weight &x : weights) {
+    if (x.placement == Placement::Local && !exchange)
+      return emitError(location) << "the gradient of '" << x.name
+                                 << "' is local; run train-dgc instead";
+    step.apply(x, rule);
+  }
   return success();
 }
 

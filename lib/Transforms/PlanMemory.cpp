@@ -5,6 +5,8 @@
 #include "dialects/Exec/Ops.h"
 #include "runtime/ABI/Kernel.h"
 
+#include "llvm/ADT/MapVector.h"
+
 using namespace mlir;
 
 namespace cogway {
@@ -16,17 +18,37 @@ static ArenaPlan planEntry(exec::EntryOp entry, int64_t transient) {
     if (slice->use_empty())
       slice.erase();
   });
-  SmallVector<exec::SliceOp> slices;
+  llvm::MapVector<exec::SliceOp, exec::Lifetime> unplaced;
+  for (exec::Lifetime lifetime : exec::computeLifetimes(entry))
+    if (lifetime.slice.getOffset() >= transient)
+      unplaced.insert({lifetime.slice, lifetime});
+
+  // A request is for one slice, or for all of a bucket.
   std::vector<BufferRequest> requests;
-  for (auto [slice, first, last] : exec::computeLifetimes(entry)) {
-    if (slice.getOffset() < transient)
-      continue;
-    slices.push_back(slice);
-    requests.push_back({abi::getPlannedBytes(slice.getBytes()), first, last});
-  }
+  DenseMap<exec::SliceOp, std::pair<size_t, int64_t>> places;
+  auto request = [&](ValueRange slices) {
+    BufferRequest joint{0, INT64_MAX, 0};
+    for (exec::SliceOp slice : llvm::map_range(slices, exec::getSlice)) {
+      auto *found = unplaced.find(slice);
+      if (found == unplaced.end() ||
+          !places.try_emplace(slice, requests.size(), joint.bytes).second)
+        continue;
+      joint = {joint.bytes + abi::getPlannedBytes(slice.getBytes()),
+               std::min(joint.first, found->second.first),
+               std::max(joint.last, found->second.last)};
+    }
+    if (joint.first <= joint.last)
+      requests.push_back(joint);
+  };
+  for (exec::StartOp start : entry.getOps<exec::StartOp>())
+    if (start.isInPlace())
+      request(start.getIns());
+  for (exec::SliceOp slice : llvm::make_first_range(unplaced))
+    request(slice.getResult());
+
   ArenaPlan plan = planArena(requests);
-  for (auto [slice, offset] : llvm::zip_equal(slices, plan.offsets))
-    slice.setOffset(transient + offset);
+  for (auto [slice, place] : places)
+    slice.setOffset(transient + plan.offsets[place.first] + place.second);
   return plan;
 }
 

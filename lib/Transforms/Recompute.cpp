@@ -285,19 +285,22 @@ struct RecomputePass : impl::RecomputeBase<RecomputePass> {
       return failure();
     RecomputeReport result = recompute(function, std::move(ops), *parsed,
                                        {policy, effort, byteCost, elementCost});
-    if (report)
+    if (report && (reported.empty() || function.getName() == reported))
       *report = std::move(result);
     return success();
   }
 
   RecomputeReport *report = nullptr;
+  std::string reported;
 };
 } // namespace
 
 std::unique_ptr<Pass> createRecompute(RecomputeOptions options,
-                                      RecomputeReport *report) {
+                                      RecomputeReport *report,
+                                      StringRef reported) {
   auto pass = std::make_unique<RecomputePass>(std::move(options));
   pass->report = report;
+  pass->reported = reported;
   return pass;
 }
 

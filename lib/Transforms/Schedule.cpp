@@ -2,6 +2,7 @@
 
 #include "lib/Transforms/Support.h"
 
+#include <deque>
 #include <set>
 
 using namespace mlir;
@@ -46,8 +47,14 @@ public:
     for (size_t index : llvm::seq(tasks.size()))
       review(index);
     size_t time = 0;
-    while (!ready.empty())
-      emit(ready.extract(ready.begin()).value().second, time++);
+    while (!ready.empty() || !underWay.empty()) {
+      if (mustAwait()) {
+        release(underWay.front());
+        underWay.pop_front();
+      } else {
+        emit(ready.extract(ready.begin()).value().second, time++);
+      }
+    }
     tasks.back().time = time;
     for (Operation *op : llvm::to_vector(llvm::make_pointer_range(
              llvm::reverse(block.without_terminator()))))
@@ -70,6 +77,18 @@ private:
     std::optional<size_t> time;
   };
 
+  bool mustAwait() const {
+    // Enough to keep the link busy. An all-reduce is in place, and holds
+    // nothing.
+    constexpr size_t kMostHoldingMemory = 4;
+    if (underWay.empty())
+      return false;
+    return ready.empty() || ready.begin()->first == Urgency::Later ||
+           underWay.size() -
+                   llvm::count_if(underWay, llvm::IsaPred<AllReduceOp>) >
+               kMostHoldingMemory;
+  }
+
   Urgency rate(size_t index) {
     const Task &task = tasks[index];
     int64_t growth = 0, read = 0;
@@ -78,6 +97,8 @@ private:
         return Urgency::Later;
       growth -= typeOf(old).getBytes();
     }
+    if (isCollective(task.op))
+      return Urgency::Now;
     if (task.isRebuild)
       return Urgency::InOrder;
     for (Value result : task.op->getResults())
@@ -114,7 +135,15 @@ private:
       if (Operation *update = updates.lookup(value))
         review(positions[update]);
     }
-    for (Value result : task.op->getResults()) {
+    if (isCollective(task.op))
+      underWay.push_back(task.op);
+    else
+      release(task.op);
+  }
+
+  /// Makes the results of `op` available.
+  void release(Operation *op) {
+    for (Value result : op->getResults()) {
       for (size_t reader : llvm::to_vector(readers[result])) {
         --tasks[reader].missing;
         review(reader);
@@ -141,7 +170,8 @@ private:
     for (Operation *user : task.op->getUsers())
       if (user = block.findAncestorOpInBlock(*user); isBefore(user, first))
         first = user;
-    if (first == task.op->getNextNode() || !task.overwrites.empty())
+    if (first == task.op->getNextNode() || !task.overwrites.empty() ||
+        isCollective(task.op))
       return;
 
     int64_t saved = 0;
@@ -171,16 +201,53 @@ private:
   /// The kernel that replaces each state.
   DenseMap<Value, Operation *> updates;
   std::set<std::pair<Urgency, size_t>> ready;
+  /// The collectives whose readers are held back, oldest first.
+  std::deque<Operation *> underWay;
 };
+} // namespace
 
+/// Awaits each collective before its first reader, and after all older ones.
+static void insertAwaits(Block &block) {
+  std::deque<Operation *> underWay;
+  for (Operation &op : block) {
+    auto isNeeded = [&, reads = getReads(&op)](Operation *collective) {
+      return &op == block.getTerminator() ||
+             llvm::any_of(reads, [&](Value value) {
+               return value.getDefiningOp() == collective;
+             });
+    };
+    for (; llvm::any_of(underWay, isNeeded); underWay.pop_front()) {
+      Operation *oldest = underWay.front();
+      Builder b(oldest->getLoc(), &op);
+      auto await =
+          AwaitOp::create(b, oldest->getResultTypes(), oldest->getResults());
+      for (auto [started, arrived] :
+           llvm::zip_equal(oldest->getResults(), await.getResults()))
+        started.replaceAllUsesExcept(arrived, await);
+    }
+    if (isCollective(&op))
+      underWay.push_back(&op);
+  }
+}
+
+static void removeAwaits(Block &block) {
+  for (AwaitOp await : llvm::make_early_inc_range(block.getOps<AwaitOp>())) {
+    await.replaceAllUsesWith(await.getInputs());
+    await.erase();
+  }
+}
+
+namespace {
 struct SchedulePass : impl::ScheduleBase<SchedulePass> {
   void runOnOperation() override {
     forEachCommandBlock(getOperation(), [](Block &block) {
+      removeAwaits(block);
       Scheduler scheduler(block);
       for (auto [old, next] : getUpdates(block))
         if (old && next.getParentBlock() == &block)
           scheduler.addUpdate(old, next);
       scheduler.run();
+      insertAwaits(block);
     });
   }
 };

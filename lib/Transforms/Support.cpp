@@ -149,11 +149,15 @@ SmallVector<std::pair<Value, Value>> getUpdates(Block &block) {
   return updates;
 }
 
+bool updatesWeights(func::FuncOp function) {
+  using namespace abi::entry;
+  return llvm::is_contained({kStep, kDenseStep, kUpdate}, function.getName());
+}
+
 FailureOr<std::vector<Port>> takeGradients(Signature &signature) {
   std::vector<Port> gradients = signature.takeResults(kGradient);
   func::FuncOp function = signature.getFunction();
-  if (gradients.empty() && (function.getName() == abi::entry::kStep ||
-                            function.getName() == abi::entry::kUpdate))
+  if (gradients.empty() && updatesWeights(function))
     return emitError(function.getLoc())
            << "@" << function.getName() << " has no gradients; this pass runs "
            << "after train-autodiff and before train-optimize";

@@ -51,6 +51,9 @@ void forEachCommandBlock(mlir::func::FuncOp function,
 llvm::SmallVector<std::pair<mlir::Value, mlir::Value>>
 getUpdates(mlir::Block &block);
 
+/// Whether `function` is one of the entry points that end an optimizer step.
+bool updatesWeights(mlir::func::FuncOp function);
+
 /// Removes and returns the gradients of a function. It is an error for an entry
 /// point that updates the weights to have none.
 mlir::FailureOr<std::vector<train::Port>>

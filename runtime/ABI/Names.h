@@ -42,9 +42,12 @@ inline constexpr const char *kL2 = "l2";
 namespace entry {
 /// Draws fresh parameters from `seed`.
 inline constexpr const char *kInit = "init";
-/// A whole optimizer step on one batch. A program has either this, or
+/// A whole optimizer step on one micro-batch. If the program also has
+/// `accumulate`, it is the batch's last. A program has either this, or
 /// `accumulate` and `update`.
 inline constexpr const char *kStep = "step";
+/// The same without compression, for the steps before DGC begins.
+inline constexpr const char *kDenseStep = "dense_step";
 /// Adds one micro-batch's gradients to the accumulators.
 inline constexpr const char *kAccumulate = "accumulate";
 /// Applies the accumulated gradients, and zeroes them.
@@ -79,6 +82,8 @@ inline constexpr const char *kPrompts = "N";
 inline constexpr const char *kHypotheses = "H";
 inline constexpr const char *kBeams = "W";
 inline constexpr const char *kContext = "K";
+/// This and a number `n`: the entries that DGC sends of a tensor with `n`.
+inline constexpr std::string_view kSentOf = "sent_of_";
 } // namespace dimension
 
 /// An entry point has only the inputs that it reads. Per-token inputs are
@@ -128,6 +133,8 @@ inline constexpr const char *kExampleLabels = "example_labels";
 inline constexpr const char *kExampleCount = "example_count";
 /// i32.
 inline constexpr const char *kSeed = "seed";
+/// i32: this rank's number, from 0.
+inline constexpr const char *kRank = "rank";
 /// f32 each. A clip norm of 0 turns clipping off.
 inline constexpr const char *kLearningRate = "learning_rate";
 inline constexpr const char *kWeightDecay = "weight_decay";

@@ -16,8 +16,8 @@ namespace {
 class CpuDevice final : public Device {
 public:
   CpuDevice(const schema::Executable &executable, int64_t arenaBytes,
-            int threads)
-      : arena(arenaBytes, "the model"),
+            int threads, Group &group)
+      : group(group), arena(arenaBytes, "the model"),
         code(executable.image()->size(), "the kernels"),
         pool(threads, getScratchBytes(executable)) {
     std::byte *image = code.getBytes().data();
@@ -28,8 +28,12 @@ public:
           reinterpret_cast<abi::Kernel>(image + kernel->offset()));
   }
 
+  ~CpuDevice() override { group.abandon(); }
+
   std::span<std::byte> getArena() override { return arena.getBytes(); }
-  int64_t getCapacity() const override { return getUsableMemory(); }
+  int64_t getCapacity() const override {
+    return getUsableMemory() / group.getLocalSize();
+  }
 
   void write(int64_t offset, std::span<const std::byte> source) override {
     std::ranges::copy(source, getArena().data() + offset);
@@ -56,9 +60,12 @@ public:
     if (stopwatch)
       profile[dispatch.kernel()].add(stopwatch->getSeconds());
   }
+  void start(const Collective &collective) override { group.start(collective); }
+  void awaitCollective() override { group.wait(); }
   void finish() override { flushToZero.reset(); }
 
 private:
+  Group &group;
   Pages arena;
   Pages code;
   std::vector<abi::Kernel> kernels;
@@ -71,11 +78,13 @@ private:
 
 } // namespace
 
-Executor makeCpuExecutor(const Program &program, int threads) {
+Executor makeCpuExecutor(const Program &program, int threads, Group &group) {
   checkCpuSupports(*program->executable());
-  return {program, std::make_unique<CpuDevice>(
-                       *program->executable(), program->arena_bytes(),
-                       threads > 0 ? threads : getUsableCores())};
+  return {program,
+          std::make_unique<CpuDevice>(
+              *program->executable(), program->arena_bytes(),
+              threads > 0 ? threads : getUsableCores(), group),
+          group};
 }
 
 } // namespace cogway::runtime

@@ -10,7 +10,8 @@ namespace cogway::runtime {
 
 /// An executor whose arena is ordinary host memory. With `threads` 0 it uses
 /// every usable core. Fails if this CPU cannot run the program.
-Executor makeCpuExecutor(const Program &program, int threads = 0);
+Executor makeCpuExecutor(const Program &program, int threads = 0,
+                         Group &group = getLoneGroup());
 
 } // namespace cogway::runtime
 

@@ -1,11 +1,13 @@
 #include "runtime/CUDA/CudaDevice.h"
 
+#include "runtime/CUDA/Collectives.h"
 #include "runtime/CUDA/Gpu.h"
 #include "runtime/CUDA/Graphs.h"
 #include "runtime/CUDA/Modules.h"
 #include "runtime/CUDA/Products.h"
 #include "runtime/CUDA/Ranges.h"
 #include "runtime/CUDA/Transfers.h"
+#include "runtime/Collectives/Watchdog.h"
 #include "runtime/Memory/Allowances.h"
 
 #include <algorithm>
@@ -34,26 +36,49 @@ struct Sizes {
   int64_t table;
 };
 
+/// The most pieces that collectives cut an entry point's launches into.
+size_t countPieces(const Program &program) {
+  size_t most = 1;
+  for (const schema::Entry *entry : *program->entries()) {
+    size_t pieces = 1;
+    for (const schema::Command *command : *entry->commands())
+      pieces += command->action_as_Start() || command->action_as_Wait() ? 1 : 0;
+    most = std::max(most, pieces);
+  }
+  return most;
+}
+
+/// The start of a collective, or if there is none a wait, between two launches.
+struct Cut {
+  size_t launchesBefore;
+  std::optional<Collective> collective;
+  /// Where its transfers are among those of the call.
+  size_t firstTransfer = 0;
+};
+
 /// Gathers a call's launches, and at its end hands them to the GPU at once.
 class CudaDevice final : public Device {
 public:
-  explicit CudaDevice(const Program &program)
-      : program(program), bounds(program.getBounds()), sizes(program),
-        gpu(*program->executable()), stream(gpu.makeStream()),
-        arena(allocateArena()), scratch(gpu.allocate(sizes.scratch)),
-        table(gpu.allocate(sizes.table)),
-        transfers(gpu, stream.get(), sizes.staging), products(loadProducts()),
-        modules(gpu, *program->executable()),
+  CudaDevice(const Program &program, Group &group)
+      : program(program), group(group), bounds(program.getBounds()),
+        sizes(program), gpu(*program->executable(), group.getLocalRank()),
+        stream(gpu.makeStream()), arena(allocateArena()),
+        scratch(gpu.allocate(sizes.scratch)), table(gpu.allocate(sizes.table)),
+        transfers(gpu, stream.get(), sizes.staging, [this] { synchronize(); }),
+        products(loadProducts()), modules(gpu, *program->executable()),
         graphs(
             gpu, stream.get(),
             {[this](const Call &issued, size_t index) { issue(issued, index); },
-             [this](const Work &work) { return listAccesses(work); }}) {
+             [this](const Work &work) { return listAccesses(work); }},
+            countPieces(program)) {
     if (sizes.arena > 0)
       gpu.driver.memsetD8Async(arena.get(), 0, sizes.arena, stream.get());
   }
 
   ~CudaDevice() override {
     gpu.tryMakeCurrent();
+    // First, since the stream may be waiting for a rank that is gone.
+    collectives.reset();
     gpu.driver.streamSynchronize.unchecked(stream.get());
   }
 
@@ -85,32 +110,78 @@ public:
              std::span<KernelTime> times) override {
     entry = &called;
     profile = times;
-    call.isTimed = !times.empty();
-    call.work.clear();
+    launches.clear();
+    cuts.clear();
+    cutTransfers.clear();
     dimensionRows.clear();
   }
 
   void launch(const Launch &launch) override {
     const schema::Kernel &kernel = getKernel(*launch.dispatch);
-    call.work.push_back(
+    launches.push_back(
         {launch.dispatch, launch.iteration, findOrAddRow(launch.dimensions),
          kernel.product() ? chooseBucket(kernel, launch, bounds) : Bucket{}});
   }
 
+  void start(const Collective &collective) override {
+    cuts.push_back({launches.size(), collective, cutTransfers.size()});
+    std::ranges::copy(collective.transfers, std::back_inserter(cutTransfers));
+  }
+
+  void awaitCollective() override {
+    cuts.push_back({launches.size(), std::nullopt});
+  }
+
   void finish() override {
     gpu.makeCurrent();
-    while (call.isTimed && events.size() <= call.work.size())
-      events.push_back(gpu.makeEvent(0));
     ranges.mark(entry->name()->c_str(), [&] {
       transfers.write(table.get(), std::as_bytes(std::span(dimensionRows)));
       transfers.flush();
-      graphs.run(call);
+      run(cuts.empty() ? 0 : runThroughCuts(), launches.size());
     });
+  }
+
+private:
+  void synchronize() {
+    if (collectives)
+      collectives->synchronize();
+    else
+      gpu.driver.streamSynchronize(stream.get());
+  }
+
+  /// Returns how many launches that has covered.
+  size_t runThroughCuts() {
+    if (!collectives)
+      collectives = std::make_unique<Collectives>(gpu, stream.get(), group);
+    // NCCL connects on first use, and a full queue blocks any launch.
+    Watchdog watchdog(group, "gradients or weights");
+    size_t done = 0;
+    for (auto &[launchesBefore, collective, firstTransfer] : cuts) {
+      run(std::exchange(done, launchesBefore), launchesBefore);
+      if (collective)
+        collectives->start(
+            {collective->kind, collective->element,
+             std::span(cutTransfers)
+                 .subspan(firstTransfer, collective->transfers.size())});
+      else
+        collectives->wait();
+    }
+    return done;
+  }
+
+  /// Hands some consecutive launches to the GPU.
+  void run(size_t first, size_t end) {
+    if (first == end)
+      return;
+    call.isTimed = !profile.empty();
+    call.work.assign(&launches[first], launches.data() + end);
+    while (call.isTimed && events.size() <= call.work.size())
+      events.push_back(gpu.makeEvent(0));
+    graphs.run(call);
     if (call.isTimed)
       addTimes();
   }
 
-private:
   Owned<std::byte> allocateArena() const {
     // For a message with the whole need in it.
     gpu.checkFree(sizes.arena + sizes.scratch + sizes.staging + sizes.table);
@@ -208,6 +279,7 @@ private:
   }
 
   const Program program;
+  Group &group;
   const std::vector<int64_t> bounds;
   const Sizes sizes;
   const Ranges ranges;
@@ -223,11 +295,16 @@ private:
   /// Those before and after each launch of a timed call.
   std::vector<Owned<Event>> events;
   Graphs graphs;
+  /// Made by the first collective, so that evaluating needs no NCCL.
+  std::unique_ptr<Collectives> collectives;
 
   const schema::Entry *entry = nullptr;
   std::span<KernelTime> profile;
+  std::vector<Work> launches;
+  std::vector<Cut> cuts;
+  std::vector<Transfer> cutTransfers;
   Call call;
-  /// The distinct sets of the dimensions' values in `call`, end to end.
+  /// The distinct sets of the dimensions' values in `launches`, end to end.
   std::vector<int64_t> dimensionRows;
   std::vector<void *> buffers;
 };
@@ -237,8 +314,8 @@ private:
 
 namespace cogway::runtime {
 
-Executor makeCudaExecutor(const Program &program) {
-  return {program, std::make_unique<cuda::CudaDevice>(program)};
+Executor makeCudaExecutor(const Program &program, Group &group) {
+  return {program, std::make_unique<cuda::CudaDevice>(program, group), group};
 }
 
 } // namespace cogway::runtime

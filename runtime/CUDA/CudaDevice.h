@@ -8,9 +8,9 @@
 
 namespace cogway::runtime {
 
-/// An executor whose arena is in the first visible GPU's memory. Fails, with
-/// advice, if this machine cannot run the program.
-Executor makeCudaExecutor(const Program &program);
+/// An executor whose arena is in a GPU's memory. Fails, with advice, if this
+/// machine cannot run the program.
+Executor makeCudaExecutor(const Program &program, Group &group);
 
 } // namespace cogway::runtime
 

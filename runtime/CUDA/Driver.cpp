@@ -2,6 +2,8 @@
 
 #include "runtime/Support/Error.h"
 
+#include <cstdlib>
+
 namespace cogway::runtime::cuda {
 
 /// CUDA 13.0, which cuBLASLt 13 needs.
@@ -11,8 +13,15 @@ static constexpr std::string_view kNoDriver =
     "This program was compiled for an NVIDIA GPU. Install NVIDIA's driver, "
     "release 580 or later, or compile it again with --target host";
 
+std::string findToolkitLibraries() {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): only start-up sets a variable
+  const char *toolkit = std::getenv("CUDA_HOME");
+  return fmt::format("{}/lib64", toolkit ? toolkit : "/usr/local/cuda");
+}
+
 DriverVersion::DriverVersion()
-    : Library("libcuda.so.1", "COGWAY_LIBCUDA", kNoDriver) {
+    : Library("libcuda.so.1", "COGWAY_LIBCUDA", kNoDriver,
+              findToolkitLibraries()) {
   int version = 0;
   Status status = driverGetVersion.unchecked(&version);
   if (status == kErrorStubLibrary)

@@ -4,7 +4,7 @@
 #ifndef COGWAY_RUNTIME_CUDA_DRIVER_H
 #define COGWAY_RUNTIME_CUDA_DRIVER_H
 
-#include "runtime/CUDA/Library.h"
+#include "runtime/Support/Library.h"
 
 #include <cstddef>
 #include <cstdint>
@@ -28,6 +28,7 @@ using DevicePointer = std::byte *;
 inline constexpr Status kErrorOutOfMemory = 2;
 inline constexpr Status kErrorStubLibrary = 34;
 inline constexpr Status kErrorNoDevice = 100;
+inline constexpr Status kErrorNotReady = 600;
 
 inline constexpr unsigned kStreamNonBlocking = 1;
 inline constexpr unsigned kStreamSetCaptureDependencies = 1;
@@ -43,6 +44,10 @@ enum class FunctionAttribute : unsigned { MaxDynamicSharedBytes = 8 };
 enum class JitOption : unsigned { ErrorLog = 5, ErrorLogBytes = 6 };
 enum class CaptureMode : unsigned { Relaxed = 2 };
 enum class CaptureStatus : unsigned {};
+
+/// The toolkit's installers do not all tell the dynamic loader about this
+/// folder.
+std::string findToolkitLibraries();
 
 /// What it takes to tell that the driver is too old to have the rest.
 struct DriverVersion : Library {
@@ -60,6 +65,7 @@ struct DriverVersion : Library {
 struct Driver : DriverVersion {
   // clang-format off
   Function<"cuInit", Status(unsigned)> init{this};
+  Function<"cuDeviceGetCount", Status(int *)> deviceGetCount{this};
   Function<"cuDeviceGet", Status(int *, int)> deviceGet{this};
   Function<"cuDeviceGetName", Status(char *, int, int)> deviceGetName{this};
   Function<"cuDeviceGetAttribute", Status(int *, DeviceAttribute, int)>
@@ -90,6 +96,9 @@ struct Driver : DriverVersion {
       memcpyDtoDAsync{this};
 
   Function<"cuStreamCreate", Status(Stream **, unsigned)> streamCreate{this};
+  Function<"cuStreamCreateWithPriority", Status(Stream **, unsigned, int)>
+      streamCreateWithPriority{this};
+  Function<"cuStreamQuery", Status(Stream *)> streamQuery{this};
   Function<"cuStreamDestroy_v2", Status(Stream *)> streamDestroy{this};
   Function<"cuStreamSynchronize", Status(Stream *)> streamSynchronize{this};
   Function<"cuStreamWaitEvent", Status(Stream *, Event *, unsigned)>

@@ -30,7 +30,7 @@ std::string_view getBestTarget(int capability) {
 
 } // namespace
 
-Gpu::Gpu(const schema::Executable &executable) {
+Gpu::Gpu(const schema::Executable &executable, int localRank) {
   Status status = driver.init.unchecked(0);
   if (status == kErrorNoDevice)
     fail(
@@ -39,7 +39,10 @@ Gpu::Gpu(const schema::Executable &executable) {
         "--target host",
         executable.target()->string_view());
   driver.init.check(status);
-  driver.deviceGet(&device, 0);
+  // A launcher may show each rank only its own. NCCL refuses two on one.
+  int count = 0;
+  driver.deviceGetCount(&count);
+  driver.deviceGet(&device, localRank % std::max(count, 1));
   std::array<char, 256> text{};
   driver.deviceGetName(text.data(), text.size() - 1, device);
   name = text.data();
@@ -111,6 +114,13 @@ Owned<std::byte> Gpu::allocate(int64_t bytes) const {
 Owned<Stream> Gpu::makeStream() const {
   return makeOwned(driver.streamCreate, driver.streamDestroy,
                    kStreamNonBlocking);
+}
+
+Owned<Stream> Gpu::makeUrgentStream() const {
+  // Lower is more urgent, and the driver clamps it to the GPU's range.
+  constexpr int kPriority = -100;
+  return makeOwned(driver.streamCreateWithPriority, driver.streamDestroy,
+                   kStreamNonBlocking, kPriority);
 }
 
 Owned<Event> Gpu::makeEvent(unsigned flags) const {

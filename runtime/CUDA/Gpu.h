@@ -1,4 +1,4 @@
-// The GPU that a program runs on: the first that the driver shows.
+// The GPU that a program runs on.
 
 #ifndef COGWAY_RUNTIME_CUDA_GPU_H
 #define COGWAY_RUNTIME_CUDA_GPU_H
@@ -15,8 +15,9 @@ namespace cogway::runtime::cuda {
 /// Every other handle must be destroyed first.
 class Gpu {
 public:
-  /// Fails, with advice, unless there is a GPU that can run `executable`.
-  explicit Gpu(const schema::Executable &executable);
+  /// A machine's ranks take the GPUs that the driver shows, in turn. Fails,
+  /// with advice, unless this one's can run `executable`.
+  explicit Gpu(const schema::Executable &executable, int localRank = 0);
   ~Gpu();
 
   const Driver driver;
@@ -34,6 +35,8 @@ public:
 
   /// It does not wait for the default stream, as other streams would.
   Owned<Stream> makeStream() const;
+  /// One whose blocks get the next free multiprocessors.
+  Owned<Stream> makeUrgentStream() const;
   Owned<Event> makeEvent(unsigned flags) const;
 
 private:

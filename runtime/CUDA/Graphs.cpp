@@ -5,15 +5,16 @@
 
 namespace cogway::runtime::cuda {
 
-Graphs::Graphs(const Gpu &gpu, Stream *stream, Launches launches)
-    : driver(gpu.driver), stream(stream), launches(std::move(launches)) {}
+Graphs::Graphs(const Gpu &gpu, Stream *stream, Launches launches, size_t pieces)
+    : driver(gpu.driver), stream(stream), launches(std::move(launches)),
+      mostCalls(kMostCalls * pieces) {}
 
 void Graphs::run(const Call &call) {
   auto [found, isNew] = calls.try_emplace(call);
   Known &known = found->second;
   known.lastUse = ++clock;
   // The driver frees a graph that is still running once it has finished.
-  if (calls.size() > kMostCalls)
+  if (calls.size() > mostCalls)
     calls.erase(std::ranges::min_element(
         calls, {}, [](const auto &entry) { return entry.second.lastUse; }));
 

@@ -39,7 +39,8 @@ struct Call {
 
 class Graphs {
 public:
-  /// Past this many calls, the one unused for longest is forgotten.
+  /// Past this many calls, the one unused for longest is forgotten. Where
+  /// collectives cut a call into pieces, the limit counts whole calls.
   static constexpr size_t kMostCalls = 128;
 
   /// What the device does for each launch of a call, given by its index.
@@ -49,7 +50,7 @@ public:
     std::function<std::vector<Access>(const Work &)> listAccesses;
   };
 
-  Graphs(const Gpu &gpu, Stream *stream, Launches launches);
+  Graphs(const Gpu &gpu, Stream *stream, Launches launches, size_t pieces);
 
   /// Issues a new call directly, since building a graph costs more than it
   /// saves on one run. From its second time on, a call runs as a graph. A timed
@@ -70,6 +71,7 @@ private:
   const Driver &driver;
   Stream *stream;
   Launches launches;
+  size_t mostCalls;
   std::map<Call, Known> calls;
   uint64_t clock = 0;
 };

@@ -3,7 +3,7 @@
 #ifndef COGWAY_RUNTIME_CUDA_RANGES_H
 #define COGWAY_RUNTIME_CUDA_RANGES_H
 
-#include "runtime/CUDA/Library.h"
+#include "runtime/Support/Library.h"
 
 #include <optional>
 

@@ -6,8 +6,10 @@
 
 namespace cogway::runtime::cuda {
 
-Transfers::Transfers(const Gpu &gpu, Stream *stream, int64_t capacity)
+Transfers::Transfers(const Gpu &gpu, Stream *stream, int64_t capacity,
+                     std::function<void()> synchronize)
     : driver(gpu.driver), stream(stream), capacity(capacity),
+      synchronize(std::move(synchronize)),
       pinned(makeOwned(driver.memHostAlloc, driver.memFreeHost, capacity, 0)),
       staging(gpu.allocate(capacity)), uploads(gpu.makeStream()),
       uploaded(gpu.makeEvent(kEventDisableTiming)) {}
@@ -63,7 +65,7 @@ void Transfers::read(std::span<std::byte> destination, DevicePointer source) {
 void Transfers::wait() {
   flush();
   // The stream waits for every upload, so this covers them too.
-  driver.streamSynchronize(stream);
+  synchronize();
   for (const Piece &piece : reads)
     std::copy_n(getPinned(piece), piece.bytes, piece.destination);
   reads.clear();

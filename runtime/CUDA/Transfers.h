@@ -12,6 +12,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -21,8 +22,10 @@ namespace cogway::runtime::cuda {
 /// When the staging is full, they wait.
 class Transfers {
 public:
-  /// Takes `capacity` bytes on the host, and as many on the GPU.
-  Transfers(const Gpu &gpu, Stream *stream, int64_t capacity);
+  /// Takes `capacity` bytes on the host, and as many on the GPU. `synchronize`
+  /// waits for `stream`.
+  Transfers(const Gpu &gpu, Stream *stream, int64_t capacity,
+            std::function<void()> synchronize);
   ~Transfers();
 
   /// `source` is free at once.
@@ -52,6 +55,7 @@ private:
   const Driver &driver;
   Stream *stream;
   const int64_t capacity;
+  std::function<void()> synchronize;
   Owned<void> pinned;
   Owned<std::byte> staging;
   Owned<Stream> uploads;

@@ -1,5 +1,6 @@
 #include "runtime/Checkpoint/Checkpoint.h"
 
+#include "runtime/Checkpoint/RankStates.h"
 #include "runtime/Support/Error.h"
 #include "runtime/Support/Hash.h"
 #include "runtime/Support/Text.h"
@@ -148,6 +149,16 @@ std::optional<Settings> Checkpoint::findSettings(const fs::path &folder) {
 
 void Checkpoint::save(const fs::path &folder, Executor &executor,
                       const RunState &state, const Settings &settings) {
+  StateList states = selectSavedStates(executor.getProgram());
+  checkReplicasAgree(executor, states,
+                     "That points to faulty hardware, so nothing is saved");
+  Group &group = executor.getGroup();
+  if (!group.isChief()) {
+    for (const schema::State *saved : states)
+      gatherState(executor, *saved, {});
+    return;
+  }
+
   Metadata metadata{{kVersionKey, std::string(kVersion)}};
   auto record = [&](const char *key, auto value) {
     metadata[key] = fmt::to_string(value);
@@ -157,15 +168,27 @@ void Checkpoint::save(const fs::path &folder, Executor &executor,
   for (const auto &[name, value] : settings)
     metadata[std::string(kSettingPrefix) + name] = value;
 
-  StateList states = selectSavedStates(executor.getProgram());
+  std::vector<TensorInfo> tensors;
+  for (const schema::State *saved : states)
+    tensors.push_back(describeStored(*saved, group.getSize()));
   Hasher hasher = startChecksum(metadata);
-  for (const schema::State *saved : states) {
-    addDescription(hasher, describeState(*saved));
-    streamState(executor, *saved,
-                [&](std::string_view piece) { hasher.add(piece); });
+  // A checksum has a fixed length, so the header can be written before it is
+  // known.
+  auto makeHeader = [&] {
+    metadata[kChecksumKey] = hasher.getHex();
+    return makeSafetensorsHeader(tensors, metadata);
+  };
+  AtomicFile file(folder / getFileName(state.step));
+  file.write(makeHeader());
+  for (size_t index = 0; index < states.size(); ++index) {
+    addDescription(hasher, tensors[index]);
+    gatherState(executor, *states[index], [&](std::string_view piece) {
+      hasher.add(piece);
+      file.write(piece);
+    });
   }
-  metadata[kChecksumKey] = hasher.getHex();
-  saveStates(executor, states, metadata, folder / getFileName(state.step));
+  file.rewriteStart(makeHeader());
+  file.commit();
 
   // One from a later step can only be a damaged one that was passed over.
   int kept = 0;
@@ -215,16 +238,40 @@ Settings Checkpoint::getSettings() const {
   return settings;
 }
 
-void Checkpoint::restore(Executor &executor) const {
-  atPlace(file.getPath().native(), [&] {
-    for (const schema::State *state :
-         selectSavedStates(executor.getProgram())) {
-      const StoredTensor *tensor = file.find(state->name()->string_view());
-      if (!tensor)
-        fail("it lacks the tensor '{}'", state->name()->string_view());
-      loadState(executor, *state, *tensor);
-    }
+int64_t Checkpoint::checkStates(const StateList &states) const {
+  int64_t ranks = 0;
+  for (const schema::State *state : states) {
+    const StoredTensor *tensor = file.find(state->name()->string_view());
+    if (!tensor)
+      fail("it lacks the tensor '{}'", state->name()->string_view());
+    if (state->per_rank() && ranks == 0)
+      ranks =
+          tensor->shape.empty() ? 1 : std::max<int64_t>(tensor->shape[0], 1);
+    TensorInfo wanted = describeStored(*state, ranks);
+    if (tensor->shape != wanted.shape || tensor->type != wanted.type)
+      fail("tensor '{}' is {}[{}], but the model needs {}[{}]", wanted.name,
+           tensor->type, fmt::join(tensor->shape, ", "), wanted.type,
+           fmt::join(wanted.shape, ", "));
+  }
+  return ranks;
+}
+
+void Checkpoint::restore(const Checkpoint *checkpoint, Executor &executor) {
+  Group &group = executor.getGroup();
+  StateList states = selectSavedStates(executor.getProgram());
+  int64_t ranks = 0;
+  group.together([&] {
+    if (checkpoint)
+      ranks = atPlace(checkpoint->file.getPath().native(),
+                      [&] { return checkpoint->checkStates(states); });
   });
+  ranks = group.follow(ranks);
+  for (const schema::State *state : states)
+    scatterState(executor, *state,
+                 checkpoint
+                     ? checkpoint->file.find(state->name()->string_view())
+                     : nullptr,
+                 ranks);
 }
 
 } // namespace cogway::runtime

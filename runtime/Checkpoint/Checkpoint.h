@@ -51,21 +51,26 @@ public:
   findSettings(const std::filesystem::path &folder);
 
   /// Adds a checkpoint to `folder`, atomically, and then removes all others but
-  /// the one before it.
+  /// the one before it. All ranks call this together, and the chief writes.
   static void save(const std::filesystem::path &folder, Executor &executor,
                    const RunState &state, const Settings &settings);
 
   /// The states that a checkpoint holds.
   static StateList selectSavedStates(const Program &program);
 
+  /// All ranks call this together, and only the chief has a `checkpoint`.
+  static void restore(const Checkpoint *checkpoint, Executor &executor);
+
   RunState getState() const;
   Settings getSettings() const;
-  void restore(Executor &executor) const;
 
 private:
   explicit Checkpoint(const std::filesystem::path &path) : file(path) {}
 
   void verifyChecksum() const;
+  /// Fails unless it has all of `states`. Returns how many ranks have their own
+  /// values in it, or 0 if none do.
+  int64_t checkStates(const StateList &states) const;
 
   SafetensorsFile file;
 };

@@ -1,8 +1,8 @@
 #include "runtime/Command/CommandLine.h"
 
 #include "runtime/Command/HandOver.h"
+#include "runtime/Command/Ranks.h"
 #include "runtime/Command/RecipeFile.h"
-#include "runtime/Command/Run.h"
 #include "runtime/Memory/Budget.h"
 #include "runtime/Memory/Resident.h"
 #include "runtime/Package/Package.h"
@@ -13,7 +13,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 namespace cogway::runtime {
@@ -21,20 +20,13 @@ namespace {
 
 /// A recipe may hold these even for a training binary, which has no such
 /// options.
-constexpr auto kCompileOptions =
-    std::to_array<std::string_view>({"model",           "task",
-                                     "precision",       "optimizer",
-                                     "batch-size",      "micro-batch-size",
-                                     "max-length",      "max-tokens",
-                                     "max-predictions", "num-labels",
-                                     "adam-form",       "adam-epsilon",
-                                     "target",          "recompute",
-                                     "memory-budget",   "batch-tokens",
-                                     "cache-tokens",    "label-smoothing",
-                                     "nesterov",        "centered",
-                                     "decay",           "parameter-decay",
-                                     "rate-multiplier", "clip",
-                                     "clip-only",       "mode"});
+constexpr std::string_view kCompileOptions =
+    "model task precision optimizer batch-size micro-batch-size max-length "
+    "max-tokens max-predictions num-labels adam-form adam-epsilon target "
+    "recompute memory-budget batch-tokens cache-tokens label-smoothing "
+    "nesterov centered decay parameter-decay rate-multiplier clip clip-only "
+    "mode ranks strategy transport bucket-size shard-optimizer per-replica dgc "
+    "dgc-sparsity dgc-rampup-begin-step dgc-rampup-steps dgc-min-size";
 
 /// Pairs of options that a command accepts together, though it uses only the
 /// second. If the command line gives the first, a recipe must not undo that by
@@ -44,7 +36,7 @@ using Overrides = std::vector<std::pair<std::string, std::string>>;
 bool isKnownKey(const std::string &key) {
   CLI::App app;
   RunOptions unused;
-  return std::ranges::count(kCompileOptions, key) != 0 ||
+  return std::ranges::count(split(kCompileOptions, ' '), key) != 0 ||
          std::ranges::any_of(kCommands, [&](Command command) {
            return addRunOptions(app, command, unused)
                       .get_option_no_throw("--" + key) != nullptr;
@@ -121,6 +113,7 @@ void checkCompileOption(const schema::Recipe &recipe, std::string_view key,
       {"max-length", fmt::to_string(recipe.max_length())},
       {"batch-tokens", fmt::to_string(recipe.batch_tokens())},
       {"label-smoothing", fmt::to_string(recipe.label_smoothing())},
+      {"ranks", fmt::to_string(recipe.ranks())},
       {"mode", recipe.is_eager() ? "eager" : "graph"},
   };
   if (recipe.update_choices())
@@ -150,7 +143,7 @@ CLI::App &addCommand(CLI::App &app, Command command, RunOptions &options,
   if (command == Command::Eval || command == Command::Generate)
     overrides = {{"--data", "--eval-data"}, {"--init", "--output"}};
   addConfigOption(subcommand, std::move(onUnused), std::move(overrides),
-                  &options.fromRecipe);
+                  &options.fromRecipe.options);
   return subcommand;
 }
 
@@ -204,8 +197,8 @@ int runTrainer(int argc, const char *const *argv) {
     if (std::optional<int> status = parseCommandLine(
             app, static_cast<int>(arguments.size()), arguments.data()))
       return *status;
-    options.threads = fitThreads(program, options.threads);
-    return runCommand(chosen, program, options);
+    return runOnRanks(chosen, program, options, {argv, argv + argc},
+                      handed.has_value());
   });
 }
 

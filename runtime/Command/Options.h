@@ -3,10 +3,11 @@
 #ifndef COGWAY_RUNTIME_COMMAND_OPTIONS_H
 #define COGWAY_RUNTIME_COMMAND_OPTIONS_H
 
+#include "runtime/Command/FromRecipe.h"
+
 #include <array>
 #include <cstdint>
 #include <optional>
-#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -58,10 +59,9 @@ struct RunOptions {
   uint64_t seed = 0;
   /// 0 means every usable core.
   int threads = 0;
-  /// Not an option: the options that a recipe gave, such as `--lr`. These are
-  /// ignored where they do not apply, so that the command line can choose
-  /// another optimizer, clipping, schedule or precision than the recipe's.
-  std::set<std::string> fromRecipe;
+  /// In seconds.
+  double peerTimeout = 300;
+  FromRecipe fromRecipe;
 
   // Training.
   std::optional<int64_t> steps;

@@ -1,5 +1,6 @@
 #include "runtime/Command/Run.h"
 
+#include "runtime/Checkpoint/RankStates.h"
 #include "runtime/Command/Tokenize.h"
 #include "runtime/Devices/Devices.h"
 #include "runtime/Eager/Inspector.h"
@@ -10,6 +11,7 @@
 #include "runtime/Support/Error.h"
 #include "runtime/Support/Text.h"
 #include "runtime/Training/OutputFolder.h"
+#include "runtime/Training/Settings.h"
 #include "runtime/Training/Trainer.h"
 
 namespace cogway::runtime {
@@ -32,14 +34,25 @@ static void loadForInference(Model &model, const RunOptions &options) {
 static void runEval(Model &model, const RunOptions &options) {
   const std::vector<std::string> &patterns =
       options.evalData.empty() ? options.data : options.evalData;
-  if (patterns.empty())
-    fail("--data or --eval-data is required");
-  Inspector inspector(model.getExecutor(), options);
-  Dataset data(patterns, describeData(model.getExecutor().getProgram(), options,
-                                      getTrainedFolder(options)));
-  loadForInference(model, options);
+  Executor &executor = model.getExecutor();
+  std::unique_ptr<Inspector> inspector;
+  std::unique_ptr<Dataset> data;
+  executor.getGroup().together([&] {
+    if (patterns.empty())
+      fail("--data or --eval-data is required");
+    inspector = std::make_unique<Inspector>(executor, options);
+    data = std::make_unique<Dataset>(
+        patterns, describeData(executor.getProgram(), options,
+                               getTrainedFolder(options)));
+    loadForInference(model, options);
+  });
+  checkSameOnAllRanks(executor.getGroup(),
+                      {{"the hash of the data", data->getHash()}});
+  checkReplicasAgree(
+      executor, selectStates(executor.getProgram(), {schema::Role::Parameter}),
+      "They were given different weights");
   JsonWriter result;
-  if (auto evaluation = evaluate(model, data, [] { return false; }))
+  if (auto evaluation = evaluate(model, *data, [] { return false; }))
     printResult(evaluation->addTo(result).getLine());
 }
 
@@ -53,22 +66,24 @@ static void runGenerate(Model &model, const RunOptions &options) {
 }
 
 int runCommand(Command command, const Program &program,
-               const RunOptions &options) {
-  return reportErrors([&] {
-    if (command == Command::Tokenize) {
-      tokenize(program, options);
-      return 0;
-    }
-    Stopwatch sinceStart;
-    Model model(makeExecutor(program, options.threads));
-    if (command == Command::Train)
-      return train(model, options, sinceStart);
-    if (command == Command::Eval)
-      runEval(model, options);
-    else
-      runGenerate(model, options);
+               const RunOptions &options, Group &group) {
+  if (command == Command::Tokenize) {
+    tokenize(program, options);
     return 0;
+  }
+  Stopwatch sinceStart;
+  std::unique_ptr<Model> model;
+  group.together([&] {
+    model =
+        std::make_unique<Model>(makeExecutor(program, options.threads, group));
   });
+  if (command == Command::Train)
+    return train(*model, options, sinceStart);
+  if (command == Command::Eval)
+    runEval(*model, options);
+  else
+    runGenerate(*model, options);
+  return 0;
 }
 
 } // namespace cogway::runtime

@@ -3,16 +3,17 @@
 #ifndef COGWAY_RUNTIME_COMMAND_RUN_H
 #define COGWAY_RUNTIME_COMMAND_RUN_H
 
+#include "runtime/Collectives/Group.h"
 #include "runtime/Command/Options.h"
 #include "runtime/Program/Program.h"
 
 namespace cogway::runtime {
 
-/// Runs a command and returns its exit status: 0, 1 after printing an error,
-/// 2 if a figure is outside its `--expect` range,
-/// or 128 plus the signal that interrupted training. It throws nothing.
+/// Runs a command as one of `group`, and returns its exit status: 0, 2 if a
+/// figure is outside its `--expect` range, or 128 plus the signal that
+/// interrupted training.
 int runCommand(Command command, const Program &program,
-               const RunOptions &options);
+               const RunOptions &options, Group &group = getLoneGroup());
 
 } // namespace cogway::runtime
 

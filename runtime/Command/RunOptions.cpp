@@ -214,6 +214,9 @@ CLI::App &addRunOptions(CLI::App &app, Command which, RunOptions &options) {
       "Decides fresh weights, shuffling, masks, dropout and sampling");
   addNumber(*command, "--threads", options.threads, 0, kMostThreads,
             "Threads; 0 for every usable core");
+  if (which == Command::Train || which == Command::Eval)
+    addNumber(*command, "--peer-timeout", options.peerTimeout, 0.1, 1e6,
+              "Seconds that a rank waits for the others before it gives up");
   return *command;
 }
 

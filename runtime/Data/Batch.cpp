@@ -52,10 +52,10 @@ void Batch::append(const Example &example) {
     labelCount += label != abi::kIgnoredLabel ? 1 : 0;
 }
 
-void Batch::drawRowKeys(uint64_t seed, int64_t step) {
+void Batch::drawRowKeys(uint64_t seed, int64_t step, int64_t first) {
   Random ofStep = Random(seed, Random::Use::Dropout).split(step);
   for (int64_t example = 0; example < getExamples(); ++example) {
-    Random ofExample = ofStep.split(example);
+    Random ofExample = ofStep.split(first + example);
     for (int64_t token = starts[example]; token < starts[example + 1]; ++token)
       rowKeys[token] = static_cast<int32_t>(ofExample.next());
     for (int64_t token = targetStarts[example];

@@ -1,4 +1,5 @@
-// The examples of one optimizer step, and its division into micro-batches.
+// One rank's examples of an optimizer step, and their division into
+// micro-batches.
 
 #ifndef COGWAY_RUNTIME_DATA_BATCH_H
 #define COGWAY_RUNTIME_DATA_BATCH_H
@@ -64,8 +65,9 @@ struct Batch {
   void clear();
   void append(const Example &example);
 
-  /// Sets the row keys, which no later division of the batch can then affect.
-  void drawRowKeys(uint64_t seed, int64_t step);
+  /// Sets the row keys, which no division of the batch can affect. `first` is
+  /// the place of this rank's first example in the global batch.
+  void drawRowKeys(uint64_t seed, int64_t step, int64_t first = 0);
 
   /// As many examples from `firstExample` on as fit, and at least one.
   MicroBatch takeMicroBatch(int64_t firstExample,

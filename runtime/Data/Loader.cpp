@@ -32,18 +32,22 @@ Loader::Loader(const Dataset &data, const Options &options)
     : data(data), options(options),
       sampler(data.size(), options.sampling, makeMeasure(data, options)) {}
 
-void Loader::load(int64_t step,
-                  const std::function<void(const Example &)> &consume) {
+int64_t Loader::load(int64_t step,
+                     const std::function<void(const Example &)> &consume,
+                     const Group &group) {
   Sampler::Slice slice = sampler.locate(step);
+  Share share = group.getShare(slice.count);
   if (data.getRecordFiles().empty()) {
     Random ofEpoch = options.random.split(slice.epoch);
-    for (int64_t index : sampler.getExamples(step))
+    for (int64_t index :
+         sampler.getExamples(step).subspan(share.first, share.count))
       consume(data.get(index, ofEpoch.split(index)));
-    return;
+    return share.first;
   }
-  seek(slice);
-  for (int64_t count = 0; count < slice.count; ++count)
+  seek({slice.epoch, slice.first + share.first, share.count});
+  for (int64_t count = 0; count < share.count; ++count)
     consume(parseRecord(stream->take(), data.getRules()));
+  return share.first;
 }
 
 void Loader::seek(const Sampler::Slice &slice) {

@@ -3,6 +3,7 @@
 #ifndef COGWAY_RUNTIME_DATA_LOADER_H
 #define COGWAY_RUNTIME_DATA_LOADER_H
 
+#include "runtime/Collectives/Group.h"
 #include "runtime/Data/Dataset.h"
 #include "runtime/Data/Sampler.h"
 #include "runtime/Records/RecordStream.h"
@@ -37,8 +38,11 @@ public:
 
   const Sampler &getSampler() const { return sampler; }
 
-  /// Passes each example of `step`, which counts from 1, to `consume`.
-  void load(int64_t step, const std::function<void(const Example &)> &consume);
+  /// Passes this rank's examples of `step`, which counts from 1, to `consume`.
+  /// Returns the place of the first among those of all ranks.
+  int64_t load(int64_t step,
+               const std::function<void(const Example &)> &consume,
+               const Group &group = getLoneGroup());
 
 private:
   void seek(const Sampler::Slice &slice);

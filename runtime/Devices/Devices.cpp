@@ -5,9 +5,10 @@
 
 namespace cogway::runtime {
 
-Executor makeExecutor(const Program &program, int threads) {
-  return isForGpu(*program->executable()) ? makeCudaExecutor(program)
-                                          : makeCpuExecutor(program, threads);
+Executor makeExecutor(const Program &program, int threads, Group &group) {
+  return isForGpu(*program->executable())
+             ? makeCudaExecutor(program, group)
+             : makeCpuExecutor(program, threads, group);
 }
 
 } // namespace cogway::runtime

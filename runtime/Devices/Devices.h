@@ -10,7 +10,8 @@ namespace cogway::runtime {
 
 /// Fails if this machine cannot run the program. `threads` is for a CPU, where
 /// 0 means every usable core.
-Executor makeExecutor(const Program &program, int threads = 0);
+Executor makeExecutor(const Program &program, int threads = 0,
+                      Group &group = getLoneGroup());
 
 } // namespace cogway::runtime
 

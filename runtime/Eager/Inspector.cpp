@@ -69,7 +69,8 @@ void Inspector::chooseDumped() {
 void Inspector::watchStep(int64_t step, std::optional<LossScale> scale,
                           const std::function<void()> &train) {
   current = Step{.number = step, .scale = scale};
-  if (!dumped.empty() && step % options.dumpEvery == 0)
+  if (!dumped.empty() && step % options.dumpEvery == 0 &&
+      executor.getGroup().isChief())
     current->dump.emplace();
   try {
     train();

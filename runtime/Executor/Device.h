@@ -3,6 +3,7 @@
 #ifndef COGWAY_RUNTIME_EXECUTOR_DEVICE_H
 #define COGWAY_RUNTIME_EXECUTOR_DEVICE_H
 
+#include "runtime/Collectives/Group.h"
 #include "runtime/Program/Program.h"
 
 #include <cstddef>
@@ -52,7 +53,7 @@ public:
 
   /// The arena, which starts as zeros, in the device's address space.
   virtual std::span<std::byte> getArena() = 0;
-  /// How many bytes of memory the device has in all.
+  /// How many bytes of memory the device has in all, for this rank.
   virtual int64_t getCapacity() const = 0;
 
   /// Copies into the arena. `source` is free at once.
@@ -67,6 +68,11 @@ public:
   virtual void begin(const schema::Entry &entry,
                      std::span<KernelTime> profile) = 0;
   virtual void launch(const Launch &launch) = 0;
+  /// Later launches run beside the collective. Its list of transfers needs to
+  /// last only until this returns.
+  virtual void start(const Collective &collective) = 0;
+  /// Later launches wait for the oldest collective that is under way.
+  virtual void awaitCollective() = 0;
   virtual void finish() = 0;
 };
 

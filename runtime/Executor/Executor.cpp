@@ -1,6 +1,8 @@
 #include "runtime/Executor/Executor.h"
 
+#include "runtime/ABI/Exchange.h"
 #include "runtime/Support/Error.h"
+#include "runtime/Support/Text.h"
 
 #include <algorithm>
 #include <utility>
@@ -39,8 +41,9 @@ static int64_t locateState(const Program &program, std::string_view name,
   return state.offset() + start;
 }
 
-Executor::Executor(Program program, std::unique_ptr<Device> device)
-    : program(std::move(program)), device(std::move(device)),
+Executor::Executor(Program program, std::unique_ptr<Device> device,
+                   Group &group)
+    : program(std::move(program)), device(std::move(device)), group(&group),
       dimensions(this->program.getBounds()) {
   for (const schema::Kernel *kernel : *this->program->executable()->kernels())
     profile.push_back({.name = kernel->name()->str()});
@@ -121,8 +124,12 @@ void Executor::call(std::string_view entry) {
       device->launch({dispatch, 0, dimensions});
       if (observer && dispatch->probes())
         observe(called, *dispatch);
+    } else if (const schema::Repeat *loop = command->action_as_Repeat()) {
+      repeat(*loop);
+    } else if (const schema::Start *collective = command->action_as_Start()) {
+      start(*collective);
     } else {
-      repeat(*command->action_as_Repeat());
+      device->awaitCollective();
     }
   }
   device->finish();
@@ -140,6 +147,26 @@ void Executor::observe(const schema::Entry &entry,
   for (const schema::Probe *probe : *dispatch.probes())
     observer(entry, *probe);
   begin(entry);
+}
+
+void Executor::start(const schema::Start &start) {
+  bool reduces = start.kind() != schema::CollectiveKind::AllGather;
+  bool gathers = start.kind() != schema::CollectiveKind::ReduceScatter;
+  std::byte *arena = device->getArena().data();
+  transfers.clear();
+  for (const schema::Transfer *transfer : *start.transfers()) {
+    int64_t part = evaluateExtent(*transfer->part(), dimensions);
+    int64_t whole = evaluateExtent(*transfer->whole(), dimensions);
+    if (multiplySizes(part, group->getSize()) < whole)
+      fail("the program is for more than {}",
+           formatCount(group->getSize(), "rank"));
+    transfers.push_back({arena + transfer->source(),
+                         arena + transfer->destination(), part, whole});
+    bytesSent += getElementBytes(start.element()) *
+                 abi::countTraffic(reduces, gathers, whole, part,
+                                   group->getRank(), group->getSize());
+  }
+  device->start({start.kind(), start.element(), transfers});
 }
 
 void Executor::repeat(const schema::Repeat &repeat) {

@@ -24,10 +24,14 @@ namespace cogway::runtime {
 /// that are named `read`, wait for the device.
 class Executor {
 public:
-  Executor(Program program, std::unique_ptr<Device> device);
+  Executor(Program program, std::unique_ptr<Device> device, Group &group);
 
   const Program &getProgram() const { return program; }
   Device &getDevice() { return *device; }
+  /// The ranks that take part in the program's collectives.
+  Group &getGroup() { return *group; }
+  /// What this rank has sent in them so far.
+  int64_t getBytesSent() const { return bytesSent; }
 
   /// A dimension starts at its bound, and keeps its value between calls.
   void setDimension(std::string_view name, int64_t value);
@@ -77,10 +81,15 @@ private:
   void begin(const schema::Entry &entry);
   void observe(const schema::Entry &entry, const schema::Dispatch &dispatch);
   void repeat(const schema::Repeat &repeat);
+  void start(const schema::Start &start);
 
   Program program;
   std::unique_ptr<Device> device;
+  Group *group;
   std::vector<int64_t> dimensions;
+  /// Kept between collectives only so that its memory is.
+  std::vector<Transfer> transfers;
+  int64_t bytesSent = 0;
   std::vector<KernelTime> profile;
   bool profiling = false;
   Observer observer;

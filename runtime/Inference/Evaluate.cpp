@@ -22,11 +22,21 @@ static Term getMean(const Term &total, double count) {
   return count > 0 ? Term{total.loss / count, total.accuracy / count} : Term{};
 }
 
+namespace {
+/// One rank's share of a batch. Its scores are means.
+struct Tally {
+  Scores scores;
+  Counts counts;
+  int64_t labels = 0;
+  bool stops = false;
+};
+} // namespace
+
 std::optional<Evaluation> evaluate(Model &model, const Dataset &dataset,
                                    const std::function<bool()> &shouldStop) {
+  Group &group = model.getExecutor().getGroup();
   Evaluation result{.task = model.getTask(),
-                    .isSmoothed = model.getRecipe().label_smoothing() > 0,
-                    .examples = dataset.size()};
+                    .isSmoothed = model.getRecipe().label_smoothing() > 0};
   Scores total;
   double labelWeight = 0;
   Loader loader(dataset,
@@ -35,17 +45,25 @@ std::optional<Evaluation> evaluate(Model &model, const Dataset &dataset,
   int64_t steps = loader.getSampler().countSteps(1);
   Batch batch;
   for (int64_t step = 1; step <= steps; ++step) {
-    if (shouldStop())
-      return std::nullopt;
     batch.clear();
-    loader.load(step, [&](const Example &example) { batch.append(example); });
-    Scores scores = model.evaluate(batch);
-    total.labels.add(scores.labels, batch.labelCount);
-    total.examples.add(scores.examples,
-                       static_cast<double>(batch.getExamples()));
-    labelWeight += batch.labelCount;
-    result.labels += isMasked(result.task) ? std::ssize(batch.predictionRows)
-                                           : std::llround(batch.labelCount);
+    loader.load(
+        step, [&](const Example &example) { batch.append(example); }, group);
+    bool stops = shouldStop();
+    // Meeting after every batch keeps any wait far below the timeout.
+    for (const Tally &each : group.gather(
+             Tally{stops ? Scores() : model.evaluate(batch), Counts::of(batch),
+                   isMasked(result.task) ? std::ssize(batch.predictionRows)
+                                         : std::llround(batch.labelCount),
+                   stops})) {
+      if (each.stops)
+        return std::nullopt;
+      total.labels.add(each.scores.labels, each.counts.labels);
+      total.examples.add(each.scores.examples,
+                         static_cast<double>(each.counts.examples));
+      labelWeight += each.counts.labels;
+      result.labels += each.labels;
+      result.examples += each.counts.examples;
+    }
   }
   result.scores.labels = getMean(total.labels, labelWeight);
   result.scores.examples =

@@ -27,7 +27,9 @@ struct Evaluation {
   JsonWriter &addTo(JsonWriter &object) const;
 };
 
-/// Asks `shouldStop` before each batch, and returns nothing if it says so.
+/// All ranks call this together, and each takes its share of every batch. It
+/// asks `shouldStop` before each, and returns nothing if that says so on any
+/// rank.
 std::optional<Evaluation> evaluate(Model &model, const Dataset &dataset,
                                    const std::function<bool()> &shouldStop);
 

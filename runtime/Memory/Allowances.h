@@ -26,6 +26,12 @@ inline constexpr int64_t kWorkerStackBytes = 64 * kKiB;
 /// the inputs of a step of half a million tokens.
 inline constexpr int64_t kMostStagingBytes = 16 * kMiB;
 
+/// The copies that MPI sends from, and with them its own code and buffers.
+inline constexpr int64_t kMpiStagingBytes = 8 * kMiB;
+inline constexpr int64_t kMpiBytes = kMpiStagingBytes + 32 * kMiB;
+/// NCCL's code and the buffers of its channels, on the GPU.
+inline constexpr int64_t kNcclBytes = 1024 * kMiB;
+
 /// The host's copies of the largest batch: this step's, the next one's and
 /// evaluation's. `tokens` is for each of its `sides`, and `predictions` is the
 /// most in one example.

@@ -26,8 +26,9 @@ static int64_t getWorkerBytes(const Program &program) {
   return addSizes(getScratchBytes(*program->executable()), kWorkerStackBytes);
 }
 
-int fitThreads(const Program &program, int requested) {
-  int threads = requested > 0 ? requested : getUsableCores();
+int fitThreads(const Program &program, int requested, int sharers) {
+  int threads =
+      requested > 0 ? requested : std::max(getUsableCores() / sharers, 1);
   const schema::MemoryPlan *plan = findHostPlan(program);
   if (!plan || plan->budget_bytes() == 0)
     return threads;
@@ -48,11 +49,13 @@ int fitThreads(const Program &program, int requested) {
 }
 
 static int64_t getBatchBytes(const schema::Recipe &recipe) {
-  int64_t tokens = multiplySizes(recipe.batch_size(), recipe.max_length());
+  int64_t examples =
+      (recipe.batch_size() + recipe.ranks() - 1) / recipe.ranks();
+  int64_t tokens = multiplySizes(examples, recipe.max_length());
   if (recipe.batch_tokens() > 0)
     tokens = std::min(tokens, recipe.batch_tokens());
   bool translates = recipe.task()->string_view() == abi::task::kTranslate;
-  return getBatchBytes(recipe.batch_size(), tokens, translates ? 2 : 1,
+  return getBatchBytes(examples, tokens, translates ? 2 : 1,
                        recipe.max_predictions());
 }
 
@@ -63,9 +66,10 @@ void checkRoomToTrain(const Program &program, int threads, int64_t capacity) {
   int64_t held = getResidentBytes();
   int64_t needed = program->arena_bytes();
   if (plan)
-    for (int64_t bytes : {held, kStreamingBytes,
-                          multiplySizes(threads, getWorkerBytes(program)),
-                          getBatchBytes(recipe)})
+    for (int64_t bytes :
+         {held, kStreamingBytes, recipe.ranks() > 1 ? 2 * kMpiStagingBytes : 0,
+          multiplySizes(threads, getWorkerBytes(program)),
+          getBatchBytes(recipe)})
       needed = addSizes(needed, bytes);
   if (needed > capacity)
     fail("training needs {} of memory, but this machine has {}. Compile with a "

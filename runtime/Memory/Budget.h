@@ -8,10 +8,10 @@
 
 namespace cogway::runtime {
 
-/// The threads to run `program` with. `requested` 0 means every usable core, or
-/// with a warning as many as the budget has room for. Fails if it has no room
-/// for an explicit number.
-int fitThreads(const Program &program, int requested);
+/// The threads to run `program` with. `requested` 0 means an equal part, among
+/// `sharers` ranks, of the usable cores, or with a warning as many as the
+/// budget has room for. Fails if it has no room for an explicit number.
+int fitThreads(const Program &program, int requested, int sharers = 1);
 
 /// Fails unless training fits in the budget and in the device's `capacity`,
 /// given what the process holds now. Call it once the data is read, and before

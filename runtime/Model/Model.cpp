@@ -1,6 +1,6 @@
 #include "runtime/Model/Model.h"
 
-#include "runtime/ABI/Names.h"
+#include "runtime/ABI/Exchange.h"
 #include "runtime/Model/DataSetup.h"
 #include "runtime/Support/Error.h"
 
@@ -25,26 +25,53 @@ void Model::drawFreshWeights(uint64_t seed) {
   call(abi::entry::kInit, {.seed = static_cast<int32_t>(seed)});
 }
 
-StepResult Model::train(const Batch &batch, const UpdateInputs &update) {
-  Inputs inputs{.batch = &batch, .update = &update};
-  bool isOneCall = hasEntry(abi::entry::kStep);
-  if (isOneCall && takeMicroBatch(batch, 0).examples < batch.getExamples())
+void Model::setCompression(int64_t updates) {
+  const schema::Compression *compression = getRecipe().compression();
+  isDense = compression && updates < compression->begin_step();
+  if (!compression || isDense)
+    return;
+  int64_t stages = compression->sparsity()->size();
+  int64_t stage =
+      std::min(multiplySizes(updates - compression->begin_step(), stages) /
+                   compression->ramp_steps(),
+               stages - 1);
+  for (const schema::Dimension *dimension :
+       *executor.getProgram()->dimensions()) {
+    std::string_view name = dimension->name()->string_view();
+    if (auto sent = abi::findSent(name, compression->sparsity()->Get(stage)))
+      executor.setDimension(name, *sent);
+  }
+}
+
+StepResult Model::train(const Batch &batch, const UpdateInputs &update,
+                        std::optional<Counts> counts) {
+  using namespace abi::entry;
+  if (!hasEntry(kAccumulate) &&
+      takeMicroBatch(batch, 0).examples < batch.getExamples())
     fail("a batch of {} examples and {} tokens is over the bounds of a program "
          "that cannot accumulate gradients",
          batch.getExamples(), batch.getTokens());
 
-  size_t count = callOnMicroBatches(
-      isOneCall ? abi::entry::kStep : abi::entry::kAccumulate, inputs);
-  if (!isOneCall)
-    call(abi::entry::kUpdate, inputs);
-  requestScalar(isOneCall ? abi::entry::kStep : abi::entry::kUpdate,
-                abi::output::kGradNorm, gradNorm);
+  bool updatesApart = !hasEntry(kStep);
+  const char *ending = updatesApart ? kUpdate : isDense ? kDenseStep : kStep;
+  size_t count =
+      callOnMicroBatches(kAccumulate, updatesApart ? kAccumulate : ending,
+                         {.batch = &batch,
+                          .counts = counts.value_or(Counts::of(batch)),
+                          .update = &update});
+  if (updatesApart)
+    call(kUpdate, {.update = &update});
+  requestScalar(ending, abi::output::kGradNorm, gradNorm);
   Scores scores = awaitScores(count);
   return {scores, gradNorm};
 }
 
 Scores Model::evaluate(const Batch &batch) {
-  return awaitScores(callOnMicroBatches(abi::entry::kEval, {.batch = &batch}));
+  if (batch.getExamples() == 0)
+    return {};
+  return awaitScores(
+      callOnMicroBatches(abi::entry::kEval, abi::entry::kEval,
+                         {.batch = &batch, .counts = Counts::of(batch)}));
 }
 
 void Model::decode(const Batch &batch, std::span<float> logits) {
@@ -52,7 +79,8 @@ void Model::decode(const Batch &batch, std::span<float> logits) {
   int64_t most = executor.getProgram().getBound(abi::dimension::kPrompts);
   for (int64_t first = 0; first < batch.getExamples();) {
     MicroBatch part = takeMicroBatch(batch, first, most);
-    call(abi::entry::kDecode, {.batch = &batch, .part = part});
+    call(abi::entry::kDecode,
+         {.batch = &batch, .counts = Counts::of(batch), .part = part});
     executor.readOutput(abi::entry::kDecode, abi::output::kNextLogits,
                         std::as_writable_bytes(logits.subspan(
                             first * classes, part.examples * classes)));
@@ -73,16 +101,21 @@ MicroBatch Model::takeMicroBatch(const Batch &batch, int64_t firstExample,
 
 /// Requests each micro-batch's entry of `shares`, and returns how many there
 /// are.
-size_t Model::callOnMicroBatches(std::string_view entry, Inputs inputs) {
+size_t Model::callOnMicroBatches(std::string_view entry,
+                                 std::string_view lastEntry, Inputs inputs) {
   namespace output = abi::output;
   auto requestIfPresent = [&](std::string_view name, float &value) {
     if (findByName(executor.getProgram().getEntry(entry).outputs(), name))
       requestScalar(entry, name, value);
   };
   size_t count = 0;
-  for (int64_t first = 0; first < inputs.batch->getExamples();
+  // A rank with no examples still takes part in the collectives.
+  int64_t examples = inputs.batch->getExamples();
+  for (int64_t first = 0; first < examples || count == 0;
        first += inputs.part.examples) {
     inputs.part = takeMicroBatch(*inputs.batch, first);
+    if (first + inputs.part.examples == examples)
+      entry = lastEntry;
     call(entry, inputs);
     if (count == shares.size())
       shares.emplace_back();
@@ -116,7 +149,7 @@ Scores Model::awaitScores(size_t count) {
 
 void Model::call(std::string_view entry, const Inputs &inputs) {
   const Program &program = executor.getProgram();
-  if (inputs.part.examples > 0)
+  if (inputs.batch)
     for (auto [name, value] :
          {std::pair(abi::dimension::kExamples, inputs.part.examples),
           std::pair(abi::dimension::kLongest, inputs.part.longest),
@@ -140,17 +173,20 @@ void Model::writeInput(std::string_view entry, const schema::Port &port,
   auto writeScalar = [&](auto value) {
     executor.writeInput(entry, name, std::as_bytes(std::span(&value, 1)));
   };
-  bool hasExamples = inputs.part.examples > 0;
+  bool hasExamples = inputs.batch != nullptr;
 
   if (name == input::kSeed)
     writeScalar(inputs.seed);
+  else if (name == input::kRank)
+    writeScalar(int32_t{executor.getGroup().getRank()});
   else if (inputs.update && inputs.update->contains(name))
     writeScalar(inputs.update->at(name));
   else if (hasExamples && name == input::kLabelCount)
     writeScalar(static_cast<float>(
-        inputs.batch->labelCount > 0 ? inputs.batch->labelCount : 1));
+        inputs.counts.labels > 0 ? inputs.counts.labels : 1));
   else if (hasExamples && name == input::kExampleCount)
-    writeScalar(static_cast<float>(inputs.batch->getExamples()));
+    writeScalar(
+        static_cast<float>(std::max<int64_t>(inputs.counts.examples, 1)));
   else if (auto bytes =
                hasExamples ? findBatchInput(port, inputs) : std::nullopt)
     executor.writeInput(entry, name, *bytes);

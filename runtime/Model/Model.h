@@ -22,7 +22,18 @@ namespace cogway::runtime {
 /// The update's scalar inputs, by name. It may hold some that a program lacks.
 using UpdateInputs = std::map<std::string_view, float>;
 
+/// What the terms of the loss are divided by.
+struct Counts {
+  static Counts of(const Batch &batch) {
+    return {batch.labelCount, batch.getExamples()};
+  }
+
+  double labels = 0;
+  int64_t examples = 0;
+};
+
 struct StepResult {
+  /// This rank's share.
   Scores scores;
   /// Before clipping. If it is not finite, the step has changed nothing.
   double gradNorm = 0;
@@ -43,8 +54,13 @@ public:
   void drawFreshWeights(uint64_t seed);
 
   /// One optimizer step, in as many micro-batches as the bounds call for. It
-  /// waits for the device once, at the end.
-  StepResult train(const Batch &batch, const UpdateInputs &update);
+  /// waits for the device once, at the end. `batch` is this rank's, and may be
+  /// empty. By default the counts are its own.
+  StepResult train(const Batch &batch, const UpdateInputs &update,
+                   std::optional<Counts> counts = {});
+
+  /// Readies DGC, if the program has it, for the step after so many updates.
+  void setCompression(int64_t updates);
 
   /// Without dropout.
   Scores evaluate(const Batch &batch);
@@ -56,6 +72,7 @@ private:
   /// Where a call's inputs come from. Each entry point reads only some.
   struct Inputs {
     const Batch *batch = nullptr;
+    Counts counts{};
     MicroBatch part{};
     const UpdateInputs *update = nullptr;
     int32_t seed = 0;
@@ -73,7 +90,8 @@ private:
   bool hasEntry(std::string_view entry) const;
   MicroBatch takeMicroBatch(const Batch &batch, int64_t firstExample,
                             int64_t mostExamples = INT64_MAX) const;
-  size_t callOnMicroBatches(std::string_view entry, Inputs inputs);
+  size_t callOnMicroBatches(std::string_view entry, std::string_view lastEntry,
+                            Inputs inputs);
   Scores awaitScores(size_t count);
   void call(std::string_view entry, const Inputs &inputs);
   void writeInput(std::string_view entry, const schema::Port &port,
@@ -92,6 +110,7 @@ private:
 
   Executor executor;
   Task task;
+  bool isDense = false;
   /// The device fills these in by the next wait. A deque grows without moving
   /// its elements.
   std::deque<Share> shares;

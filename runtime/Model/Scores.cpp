@@ -7,6 +7,12 @@ void Term::add(const Term &other, double weight) {
   accuracy += other.accuracy * weight;
 }
 
+void Scores::add(const Scores &other, double weight) {
+  loss += other.loss * weight;
+  labels.add(other.labels, weight);
+  examples.add(other.examples, weight);
+}
+
 void Scores::addToMean(const Scores &step, int64_t count) {
   auto update = [&](double &mean, double value) {
     mean =

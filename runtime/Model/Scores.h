@@ -25,6 +25,8 @@ struct Scores {
   Term labels;
   Term examples;
 
+  void add(const Scores &other, double weight);
+
   /// Turns the mean of `count - 1` steps into that of `count`.
   void addToMean(const Scores &step, int64_t count);
 

@@ -26,6 +26,8 @@ public:
     return schema::GetProgram(bytes->data());
   }
 
+  std::span<const uint8_t> getBytes() const { return *bytes; }
+
   std::optional<size_t> findDimension(std::string_view name) const;
   /// The dimension's bound. One that the program lacks limits nothing.
   int64_t getBound(std::string_view dimension) const;

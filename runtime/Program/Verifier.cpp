@@ -165,6 +165,10 @@ private:
     if (state.bytes() != bytes)
       fail("it has {} bytes but its shape needs {}", state.bytes(), bytes);
     verifySlice(state.offset(), state.bytes());
+    verifyRange("the row count of its whole", state.shard_of(), 0,
+                state.shape()->size() > 0 ? kMaxBytes : 0);
+    if (state.per_rank() && state.element() != schema::Element::F32)
+      fail("it differs between ranks, but is not f32");
   }
 
   void verifyPort(const schema::Port &port) const {
@@ -191,15 +195,44 @@ private:
   /// `loop` is the enclosing repeat, if any.
   void verifyCommands(const TableList<schema::Command> &commands,
                       const Loop *loop) const {
+    int64_t underWay = 0;
     for (const schema::Command *command : commands) {
-      if (const schema::Dispatch *dispatch = command->action_as_Dispatch())
+      if (const schema::Dispatch *dispatch = command->action_as_Dispatch()) {
         verifyDispatch(*dispatch, loop);
-      else if (!command->action_as_Repeat())
+      } else if (const schema::Repeat *repeat = command->action_as_Repeat()) {
+        if (loop)
+          fail("repeats are nested");
+        verifyRepeat(*repeat);
+      } else if (const schema::Start *start = command->action_as_Start()) {
+        if (loop)
+          fail("a collective is in a repeat");
+        verifyStart(*start);
+        ++underWay;
+      } else if (!command->action_as_Wait()) {
         fail("unknown command {}", static_cast<int>(command->action_type()));
-      else if (loop)
-        fail("repeats are nested");
-      else
-        verifyRepeat(*command->action_as_Repeat());
+      } else if (underWay-- == 0) {
+        fail("it waits for a collective that it has not started");
+      }
+    }
+    if (underWay > 0)
+      fail("it does not wait for all of its collectives");
+  }
+
+  void verifyStart(const schema::Start &start) const {
+    using Kind = schema::CollectiveKind;
+    if (start.kind() > Kind::MAX || start.element() > schema::Element::I32)
+      fail("a collective is of an unknown kind, or of truth values");
+    auto verify = [&](int64_t offset, const schema::Extent &elements) {
+      verifySlice(offset, multiplySizes(evaluateExtent(elements, bounds),
+                                        getElementBytes(start.element())));
+    };
+    for (const schema::Transfer *transfer : *start.transfers()) {
+      verify(transfer->source(), start.kind() == Kind::AllGather
+                                     ? *transfer->part()
+                                     : *transfer->whole());
+      verify(transfer->destination(), start.kind() == Kind::ReduceScatter
+                                          ? *transfer->part()
+                                          : *transfer->whole());
     }
   }
 
@@ -252,6 +285,16 @@ private:
     verifyRange("the maximum length", recipe.max_length(), 1, INT32_MAX);
     verifyRange("the vocabulary size", recipe.vocabulary_size(), 1, INT32_MAX);
     verifyRange("the class count", recipe.class_count(), 1, INT32_MAX);
+    verifyRange("the rank count", recipe.ranks(), 1, INT32_MAX);
+    if (const schema::Compression *compression = recipe.compression()) {
+      verifyAligned(*compression->sparsity());
+      verifyRange("the number of sparsities", compression->sparsity()->size(),
+                  1, INT32_MAX);
+      verifyRange("the ramp's length", compression->ramp_steps(), 1, INT64_MAX);
+      for (double sparsity : *compression->sparsity())
+        if (bool isInRange = sparsity >= 0 && sparsity < 1; !isInRange)
+          fail("a sparsity is {}", sparsity);
+    }
     verifyEach(*recipe.files(), "file", [](const schema::File &file) {
       std::string_view name = file.name()->string_view();
       if (name.empty() || name.starts_with('.') ||

@@ -83,6 +83,10 @@ public:
   ~AtomicFile();
 
   void write(std::string_view bytes) { temporary.write(bytes); }
+  /// Replaces the first of the bytes that have been written.
+  void rewriteStart(std::string_view bytes) {
+    temporary.writeAt(0, std::as_bytes(std::span(bytes)));
+  }
   void commit();
 
   /// Removes the temporary files of writers that were killed. The caller must

@@ -6,19 +6,27 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cmath>
 #include <cstdio>
 
 namespace cogway::runtime {
 
+static std::atomic<bool> isSilent = false;
+
+void silenceOutput() { isSilent = true; }
+
 void printResult(std::string_view text) {
+  if (isSilent)
+    return;
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() ||
       std::fflush(stdout) != 0)
     failWithErrno("write to", "standard output");
 }
 
 void printDiagnostic(std::string_view text) {
-  std::fwrite(text.data(), 1, text.size(), stderr);
+  if (!isSilent)
+    std::fwrite(text.data(), 1, text.size(), stderr);
 }
 
 std::string formatBytes(int64_t bytes) {

@@ -71,13 +71,15 @@ void Hyperparameters::setOptimizer(std::string_view optimizer,
       set(number.option, number.input, value);
       if (number.isComplement)
         inputs[number.input] = static_cast<float>(1 - value);
-    } else if (number.given && !options.fromRecipe.contains(number.option)) {
+    } else {
       std::vector<std::string_view> names;
       names.reserve(number.defaults.size());
       for (const auto &[name, value] : number.defaults)
         names.push_back(name);
-      fail("{} is for --optimizer {}, but the optimizer is {}", number.option,
-           fmt::join(names, " or "), optimizer);
+      options.fromRecipe.refuse(
+          number.option, number.given.has_value(),
+          fmt::format("is for --optimizer {}, but the optimizer is {}",
+                      fmt::join(names, " or "), optimizer));
     }
   }
 }
@@ -89,14 +91,15 @@ void Hyperparameters::setClipping(const RunOptions &options) {
     for (auto [option, given] :
          {std::pair("--clip-value", options.clipHigh),
           std::pair("--clip-value-min", options.clipLow)})
-      if (given && !options.fromRecipe.contains(option))
-        fail("{} is for --clip value, but the clipping is {}", option, kind);
+      options.fromRecipe.refuse(option, given.has_value(),
+                                "is for --clip value, but the clipping is " +
+                                    kind);
     set("--clip-norm", abi::input::kClipNorm, options.clipNorm.value_or(1));
     return;
   }
-  if (options.clipNorm && !options.fromRecipe.contains("--clip-norm"))
-    fail("--clip-norm is for --clip global-norm or tensor-norm. With --clip "
-         "value, give --clip-value");
+  options.fromRecipe.refuse("--clip-norm", options.clipNorm.has_value(),
+                            "is for --clip global-norm or tensor-norm. With "
+                            "--clip value, give --clip-value");
   if (!options.clipHigh)
     fail("--clip value needs --clip-value");
   double high = *options.clipHigh, low = options.clipLow.value_or(-high);
@@ -119,9 +122,10 @@ void Hyperparameters::setLossScale(std::string_view precision,
   for (auto [option, isGiven] :
        {std::pair("--initial-loss-scale", options.initialLossScale.has_value()),
         std::pair("--loss-scale-window", options.lossScaleWindow.has_value())})
-    if (isGiven && !options.fromRecipe.contains(option))
-      fail("{} is for --precision fp16, but the precision is {}", option,
-           precision);
+    options.fromRecipe.refuse(
+        option, isGiven,
+        fmt::format("is for --precision fp16, but the precision is {}",
+                    precision));
 }
 
 } // namespace cogway::runtime

@@ -12,13 +12,13 @@ Interrupts::Interrupts() {
   struct sigaction action{};
   action.sa_handler = [](int signal) { caughtSignal = signal; };
   action.sa_flags = SA_RESTART;
-  sigaction(SIGINT, &action, &previousInterrupt);
-  sigaction(SIGTERM, &action, &previousTerminate);
+  for (size_t index = 0; index < kStopSignals.size(); ++index)
+    sigaction(kStopSignals[index], &action, &previous[index]);
 }
 
 Interrupts::~Interrupts() {
-  sigaction(SIGINT, &previousInterrupt, nullptr);
-  sigaction(SIGTERM, &previousTerminate, nullptr);
+  for (size_t index = 0; index < kStopSignals.size(); ++index)
+    sigaction(kStopSignals[index], &previous[index], nullptr);
 }
 
 int Interrupts::getSignal() const { return caughtSignal; }

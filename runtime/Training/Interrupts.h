@@ -1,9 +1,9 @@
-// Turns SIGINT and SIGTERM into a request to stop at the next safe point.
+// Turns a signal into a request to stop at the next safe point.
 
 #ifndef COGWAY_RUNTIME_TRAINING_INTERRUPTS_H
 #define COGWAY_RUNTIME_TRAINING_INTERRUPTS_H
 
-#include <csignal>
+#include "runtime/Support/Signals.h"
 
 namespace cogway::runtime {
 
@@ -20,8 +20,7 @@ public:
   int getSignal() const;
 
 private:
-  struct sigaction previousInterrupt{};
-  struct sigaction previousTerminate{};
+  std::array<struct sigaction, kStopSignals.size()> previous{};
 };
 
 } // namespace cogway::runtime

@@ -53,6 +53,8 @@ void MetricsLog::addStep(const StepMetrics &metrics) {
       .addBool("skipped", metrics.skipped);
   if (metrics.lossScale)
     record.addNumber("loss_scale", *metrics.lossScale);
+  if (metrics.bytesSent)
+    record.addInteger("bytes_sent", *metrics.bytesSent);
   add(metrics.scores.addDetailsTo(record, task));
 }
 

@@ -26,6 +26,8 @@ struct StepMetrics {
   bool skipped;
   /// The one that the step used, if any.
   std::optional<double> lossScale;
+  /// By this rank, if there are others.
+  std::optional<int64_t> bytesSent;
 };
 
 class MetricsLog {

@@ -25,7 +25,8 @@ static void checkSameDirection(const RunOptions &options) {
 }
 
 TrainingPlan::TrainingPlan(const Program &program, const RunOptions &options)
-    : data(readTrainingData(program, options)),
+    : numbers(program.getRecipe(), options),
+      data(readTrainingData(program, options)),
       loader(data, getTrainingOrder(program, options)),
       initialWeights(program.getRecipe(), options.init,
                      options.initEncoderOnly),
@@ -41,7 +42,7 @@ TrainingPlan::TrainingPlan(const Program &program, const RunOptions &options)
     evalData.emplace(options.evalData, data.getRules());
     Loader::checkBudget(*evalData, program.getRecipe().batch_tokens());
   }
-  settings = describeRun(program, options, learningRate, data, initialWeights);
+  settings = describeRun(program, options, *this);
 }
 
 int64_t TrainingPlan::getPlaceInEpoch(int64_t step) const {

@@ -7,6 +7,7 @@
 #include "runtime/Command/Options.h"
 #include "runtime/Data/Loader.h"
 #include "runtime/Model/InitialWeights.h"
+#include "runtime/Training/Hyperparameters.h"
 #include "runtime/Training/Schedule.h"
 
 #include <cstdint>
@@ -31,6 +32,7 @@ struct TrainingPlan {
   /// How many steps of its epoch come before `step`.
   int64_t getPlaceInEpoch(int64_t step) const;
 
+  Hyperparameters numbers;
   Dataset data;
   std::optional<Dataset> evalData;
   Loader loader;

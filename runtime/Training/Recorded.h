@@ -14,6 +14,9 @@ namespace cogway::runtime {
 /// no checkpoint holds it.
 struct Recorded {
   std::string precision;
+  bool isCompressed = false;
+  /// The next two are for this many ranks.
+  int64_t ranks = 1;
   std::optional<int64_t> microBatchSize;
   /// Only under `--batch-tokens`.
   std::optional<int64_t> maxTokens;

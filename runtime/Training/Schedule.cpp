@@ -102,9 +102,9 @@ Settings LearningRate::describe() const {
 static void checkOptionsApply(const RunOptions &options) {
   auto check = [&](const char *option, bool isGiven, Schedule owner,
                    bool isRequired = false) {
-    if (isGiven && options.schedule != owner &&
-        !options.fromRecipe.contains(option))
-      fail("{} needs --schedule {}", option, getName(owner));
+    options.fromRecipe.refuse(
+        option, isGiven && options.schedule != owner,
+        fmt::format("needs --schedule {}", getName(owner)));
     if (isRequired && !isGiven && options.schedule == owner)
       fail("--schedule {} needs {}", getName(owner), option);
   };
@@ -138,8 +138,9 @@ static void planPiecewise(LearningRate &rate, const RunOptions &options) {
   rate.boundaries = options.rateBoundaries;
   rate.values = options.rateValues;
   rate.base = rate.values.front();
-  if (options.learningRate && !options.fromRecipe.contains("--lr"))
-    fail("--schedule piecewise takes its rates from --lr-values, not --lr");
+  options.fromRecipe.refuse("--lr", options.learningRate.has_value(),
+                            "is not for --schedule piecewise, which takes its "
+                            "rates from --lr-values");
   if (rate.values.size() != rate.boundaries.size() + 1)
     fail("--lr-values must have one more item than --lr-boundaries, but they "
          "have {} and {}",

@@ -1,14 +1,10 @@
-// Decides whether a command continues the run in its output folder.
+// Decides whether a command continues the run in its output folder, and whether
+// all ranks mean the same run.
 
 #ifndef COGWAY_RUNTIME_TRAINING_SETTINGS_H
 #define COGWAY_RUNTIME_TRAINING_SETTINGS_H
 
-#include "runtime/Checkpoint/Checkpoint.h"
-#include "runtime/Command/Options.h"
-#include "runtime/Data/Dataset.h"
-#include "runtime/Model/InitialWeights.h"
-#include "runtime/Program/Program.h"
-#include "runtime/Training/Schedule.h"
+#include "runtime/Training/Plan.h"
 
 #include <filesystem>
 
@@ -16,13 +12,20 @@ namespace cogway::runtime {
 
 /// The settings of a run. What cannot change its weights is left out.
 Settings describeRun(const Program &program, const RunOptions &options,
-                     const LearningRate &learningRate, const Dataset &data,
-                     const InitialWeights &initialWeights);
+                     const TrainingPlan &plan);
 
-/// Fails, naming each difference, unless `recorded` agrees with `current`. The
-/// micro-batch size may differ, since it changes only the order of a sum.
+/// Those, and all else that decides when the ranks must meet.
+Settings describeRoutine(const TrainingPlan &plan, const RunOptions &options);
+
+/// Fails, naming each difference, unless `recorded` agrees with `current`. How
+/// the work is shared out may differ, since that changes only the rounding of
+/// sums.
 void checkSameRun(Settings recorded, const Settings &current,
                   const std::filesystem::path &output);
+
+/// Fails on all ranks, naming each difference, unless they have the same
+/// `settings`.
+void checkSameOnAllRanks(Group &group, const Settings &settings);
 
 } // namespace cogway::runtime
 

@@ -1,4 +1,4 @@
-// The training loop.
+// Starts or resumes a run.
 
 #ifndef COGWAY_RUNTIME_TRAINING_TRAINER_H
 #define COGWAY_RUNTIME_TRAINING_TRAINER_H

@@ -17,11 +17,13 @@ if(NOT COGWAY_CUDA_INCLUDE_DIR)
                   "Set CUDA_HOME, or run scripts/test, which installs them")
   return()
 endif()
+find_path(COGWAY_NCCL_INCLUDE_DIR nccl.h REQUIRED
+  HINTS ${COGWAY_CUDA_INCLUDE_DIR} ${COGWAY_CUDA_INCLUDE_DIR}/../../nccl/include)
 find_program(COGWAY_PTXAS ptxas HINTS ${COGWAY_CUDA_INCLUDE_DIR}/../bin)
 
 add_library(CogwayCudaHeaders INTERFACE)
 target_include_directories(CogwayCudaHeaders
-  SYSTEM INTERFACE ${COGWAY_CUDA_INCLUDE_DIR})
+  SYSTEM INTERFACE ${COGWAY_CUDA_INCLUDE_DIR} ${COGWAY_NCCL_INCLUDE_DIR})
 
 find_package(fmt REQUIRED)
 add_subdirectory(StandIns)

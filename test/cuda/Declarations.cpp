@@ -2,9 +2,11 @@
 
 #include "runtime/CUDA/Blas.h"
 #include "runtime/CUDA/Driver.h"
+#include "runtime/CUDA/Nccl.h"
 
 #include <cublasLt.h>
 #include <cuda.h>
+#include <nccl.h>
 
 #include <cstddef>
 #include <type_traits>
@@ -62,6 +64,10 @@ SAME_TYPE(PreferenceAttribute, cublasLtMatmulPreferenceAttributes_t);
 SAME_TYPE(AlgorithmAttribute, cublasLtMatmulAlgoConfigAttributes_t);
 SAME_TYPE(Algorithm, cublasLtMatmulAlgo_t);
 SAME_TYPE(HeuristicResult, cublasLtMatmulHeuristicResult_t);
+SAME_TYPE(Communicator *, ncclComm_t);
+SAME_TYPE(UniqueId, ncclUniqueId);
+SAME_TYPE(NcclType, ncclDataType_t);
+SAME_TYPE(NcclOp, ncclRedOp_t);
 // NOLINTEND(bugprone-sizeof-expression)
 
 #define SAME_FIELD(ours, theirs)                                               \
@@ -78,6 +84,12 @@ static_assert(alignof(Algorithm) == alignof(cublasLtMatmulAlgo_t));
 SAME_VALUE(kErrorOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY);
 SAME_VALUE(kErrorStubLibrary, CUDA_ERROR_STUB_LIBRARY);
 SAME_VALUE(kErrorNoDevice, CUDA_ERROR_NO_DEVICE);
+SAME_VALUE(kErrorNotReady, CUDA_ERROR_NOT_READY);
+SAME_VALUE(NcclType::I32, ncclInt32);
+SAME_VALUE(NcclType::F16, ncclFloat16);
+SAME_VALUE(NcclType::F32, ncclFloat32);
+SAME_VALUE(NcclType::BF16, ncclBfloat16);
+SAME_VALUE(NcclOp::Sum, ncclSum);
 SAME_VALUE(kStreamNonBlocking, CU_STREAM_NON_BLOCKING);
 SAME_VALUE(kEventDisableTiming, CU_EVENT_DISABLE_TIMING);
 SAME_VALUE(kEventRecordExternal, CU_EVENT_RECORD_EXTERNAL);
@@ -128,12 +140,16 @@ SAME_VALUE(PreferenceAttribute::AlignmentD,
 
 template <typename T>
 constexpr bool kIsStatus =
-    std::is_same_v<T, CUresult> || std::is_same_v<T, cublasStatus_t>;
+    std::is_same_v<T, CUresult> || std::is_same_v<T, cublasStatus_t> ||
+    std::is_same_v<T, ncclResult_t>;
 
 template <typename Own, typename Real>
 constexpr bool kAgrees = std::is_same_v<Theirs<Own>, Real> ||
                          (std::is_same_v<Own, Status> && kIsStatus<Real> &&
                           sizeof(Own) == sizeof(Real));
+template <>
+constexpr bool kAgrees<Status *, ncclResult_t *> =
+    kAgrees<Status, ncclResult_t>;
 
 template <typename OwnResult, typename... Own, typename RealResult,
           typename... Real>
@@ -150,6 +166,9 @@ SAME_FUNCTION(Driver::driverGetVersion, cuDriverGetVersion);
 SAME_FUNCTION(Driver::getErrorName, cuGetErrorName);
 SAME_FUNCTION(Driver::getErrorString, cuGetErrorString);
 SAME_FUNCTION(Driver::init, cuInit);
+SAME_FUNCTION(Driver::deviceGetCount, cuDeviceGetCount);
+SAME_FUNCTION(Driver::streamCreateWithPriority, cuStreamCreateWithPriority);
+SAME_FUNCTION(Driver::streamQuery, cuStreamQuery);
 SAME_FUNCTION(Driver::deviceGet, cuDeviceGet);
 SAME_FUNCTION(Driver::deviceGetName, cuDeviceGetName);
 SAME_FUNCTION(Driver::deviceGetAttribute, cuDeviceGetAttribute);
@@ -206,6 +225,20 @@ SAME_FUNCTION(Blas::matmulAlgoGetHeuristic, cublasLtMatmulAlgoGetHeuristic);
 SAME_FUNCTION(Blas::matmulAlgoConfigGetAttribute,
               cublasLtMatmulAlgoConfigGetAttribute);
 SAME_FUNCTION(Blas::matmul, cublasLtMatmul);
+SAME_FUNCTION(Nccl::getErrorString, ncclGetErrorString);
+SAME_FUNCTION(Nccl::getLastError, ncclGetLastError);
+SAME_FUNCTION(Nccl::getUniqueId, ncclGetUniqueId);
+SAME_FUNCTION(Nccl::commInitRank, ncclCommInitRank);
+SAME_FUNCTION(Nccl::commGetAsyncError, ncclCommGetAsyncError);
+SAME_FUNCTION(Nccl::commDestroy, ncclCommDestroy);
+SAME_FUNCTION(Nccl::commAbort, ncclCommAbort);
+SAME_FUNCTION(Nccl::groupStart, ncclGroupStart);
+SAME_FUNCTION(Nccl::groupEnd, ncclGroupEnd);
+SAME_FUNCTION(Nccl::allReduce, ncclAllReduce);
+SAME_FUNCTION(Nccl::reduceScatter, ncclReduceScatter);
+SAME_FUNCTION(Nccl::reduce, ncclReduce);
+SAME_FUNCTION(Nccl::allGather, ncclAllGather);
+SAME_FUNCTION(Nccl::broadcast, ncclBroadcast);
 
 } // namespace
 } // namespace cogway::runtime::cuda

@@ -46,6 +46,7 @@ def test_everything_passes(checked):
     rows = read_rows(result)
     assert rows["op cases", "against the CPU"] == ("passed", "1 of 1")
     assert rows["models and op cases", "racecheck"] == ("passed", "3 of 3")
+    assert rows["tiny-gpt2-f32", "nccl-2-dgc"][0] == "passed"
     assert "same bits twice" in rows["tiny-bert-bf16", "against the CPU"][1]
     assert "x the peer" in rows["tiny-classify-bf16", "Cogway"][1]
     assert any(check.startswith("attention") for _, check in rows)
@@ -60,6 +61,7 @@ def test_it_goes_on_past_failures(checked, monkeypatch):
     assert result.returncode == 1
     rows = read_rows(result)
     assert rows["op cases", "against the CPU"][0] == "passed"
+    assert "two GPUs" in rows["tiny-gpt2-f32", "nccl-2"][1]
     for key in ("tiny-gpt2-f32", "against the CPU"), ("tiny-classify-bf16", "profile"):
         assert rows[key][0] == "FAILED"
         assert "no algorithm" in rows[key][1]

@@ -252,7 +252,8 @@ TEST(Cases, CoverEveryOp) {
     covered.insert(op->getName().getStringRef());
   };
   auto coverDerived = [&](Operation *op) {
-    if (isa<AttentionGradOp, ChunkedOp, FusionOp, YieldOp>(op))
+    if (isa<AttentionGradOp, ChunkedOp, CountAtLeastOp, FusionOp, TakeAtLeastOp,
+            YieldOp>(op))
       cover(op);
   };
   for (const auto &[name, source] : getCaseTable()) {

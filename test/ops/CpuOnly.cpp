@@ -6,8 +6,8 @@
 
 namespace cogway::runtime {
 
-Executor makeExecutor(const Program &program, int threads) {
-  return makeCpuExecutor(program, threads);
+Executor makeExecutor(const Program &program, int threads, Group &group) {
+  return makeCpuExecutor(program, threads, group);
 }
 
 } // namespace cogway::runtime

@@ -1,5 +1,7 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
+find_path(MPI_INCLUDE_DIR mpi.h REQUIRED
+  HINTS /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/openmpi/include)
 
 add_executable(cogway-runtime-tests
   Bigram.cpp
@@ -9,6 +11,7 @@ add_executable(cogway-runtime-tests
   EncoderTrainingTest.cpp
   ExecutorTest.cpp
   MemoryTest.cpp
+  MpiDeclarations.cpp
   ProgramBuilder.cpp
   RecordsTest.cpp
   SubwordTest.cpp
@@ -23,7 +26,7 @@ target_compile_options(cogway-runtime-tests PRIVATE -O0)
 target_compile_definitions(cogway-runtime-tests
   PRIVATE COGWAY_TRAINER="$<TARGET_FILE:cogway-trainer>")
 target_include_directories(cogway-runtime-tests
-  SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
+  SYSTEM PRIVATE ${MPI_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR})
 add_dependencies(cogway-runtime-tests cogway-trainer)
 gtest_discover_tests(cogway-runtime-tests
   TEST_PREFIX runtime. DISCOVERY_MODE PRE_TEST)

@@ -66,6 +66,32 @@ TEST(ProgramTest, RejectsBadRepeats) {
   EXPECT_ERROR(builder.build(), "chunk is empty");
 }
 
+TEST(ProgramTest, RejectsBadCollectives) {
+  ProgramBuilder builder;
+  builder.program.arena_bytes = 256;
+  CommandList &commands = builder.addEntry("main").commands;
+  auto add = [&](auto action) -> auto & {
+    commands.push_back(std::make_unique<schema::CommandT>());
+    commands.back()->action.Set(std::move(action));
+    return commands.back()->action;
+  };
+  add(schema::WaitT());
+  EXPECT_ERROR(builder.build(), "a collective that it has not started");
+  commands.clear();
+  schema::StartT &start = *add(schema::StartT()).AsStart();
+  start.kind = schema::CollectiveKind::AllGather;
+  schema::TransferT &transfer =
+      *start.transfers.emplace_back(std::make_unique<schema::TransferT>());
+  transfer.part = builder.makeExtent({32});
+  transfer.whole = builder.makeExtent({64});
+  EXPECT_ERROR(builder.build(), "does not wait for all of its collectives");
+  add(schema::WaitT());
+  EXPECT_ERROR(makeCpuExecutor(builder.build(), 1).call("main"),
+               "the program is for more than 1 rank");
+  transfer.destination = 64;
+  EXPECT_ERROR(builder.build(), "256 bytes at offset 64 are outside the arena");
+}
+
 TEST(ProgramTest, SurvivesDamage) {
   const std::vector<uint8_t> intact = Bigram().assemble().serialize();
   EXPECT_ERROR(Program({}), "not in Cogway's format");

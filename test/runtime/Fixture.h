@@ -49,7 +49,9 @@ inline Outcome capture(const std::function<int()> &body) {
 
 inline Outcome run(Command command, const Program &program,
                    const RunOptions &options) {
-  return capture([&] { return runCommand(command, program, options); });
+  return capture([&] {
+    return reportErrors([&] { return runCommand(command, program, options); });
+  });
 }
 
 inline void expectFailure(const Outcome &outcome, const std::string &text) {

@@ -47,7 +47,6 @@ public:
   std::vector<uint8_t> serialize() const;
   Program build() const { return Program(serialize()); }
 
-protected:
   std::unique_ptr<schema::ExtentT> makeExtent(const Size &size) const;
 
 private:

@@ -29,14 +29,18 @@ protected:
   /// The numbers of the examples in some steps of 10.
   static std::vector<int64_t> take(const Dataset &data,
                                    std::optional<uint64_t> seed, int64_t first,
-                                   int64_t last) {
+                                   int64_t last,
+                                   const Group &group = getLoneGroup()) {
     Loader loader(data,
                   {{10, false, seed}, 4, Random(0, Random::Use::Examples)});
     std::vector<int64_t> numbers;
     for (int64_t step = first; step <= last; ++step)
-      loader.load(step, [&](const Example &example) {
-        numbers.push_back(example.ids[1] * 10 + example.ids[2]);
-      });
+      loader.load(
+          step,
+          [&](const Example &example) {
+            numbers.push_back(example.ids[1] * 10 + example.ids[2]);
+          },
+          group);
     return numbers;
   }
 
@@ -89,6 +93,35 @@ TEST_F(RecordsTest, ReadsGzipAndListsOfGlobs) {
   EXPECT_ERROR(
       open(writeFile("c.tfrecord.gz", whole.substr(0, whole.size() - 4))),
       "the gzip stream is cut short");
+}
+
+/// One of three ranks, which a loader asks only for its place.
+struct Third final : Group {
+  explicit Third(int place) {
+    rank = place;
+    size = 3;
+  }
+  void start(const Collective &) override {}
+  void wait() override {}
+  void abandon() noexcept override {}
+  void broadcast(std::span<std::byte>, int) override {}
+  void send(std::span<std::byte>, int, int) override {}
+
+protected:
+  void gatherBytes(std::span<const std::byte>, std::span<std::byte>) override {}
+};
+
+TEST_F(RecordsTest, RanksShareEachBatch) {
+  Dataset data = open(writeFile("a.tfrecord", makeRecords(0, 30)));
+  std::vector<int64_t> all = take(data, 1, 1, 3);
+  for (auto [rank, first, count] :
+       {std::array{0, 0, 4}, std::array{1, 4, 3}, std::array{2, 7, 3}}) {
+    std::vector<int64_t> own;
+    for (int step = 0; step < 3; ++step)
+      std::copy_n(all.begin() + first + step * 10L, count,
+                  std::back_inserter(own));
+    EXPECT_EQ(take(data, 1, 1, 3, Third(rank)), own);
+  }
 }
 
 TEST_F(RecordsTest, ShufflesShardsAndResumesAnywhere) {

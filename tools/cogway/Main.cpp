@@ -3,6 +3,7 @@
 #include "cogway/Driver/Driver.h"
 #include "runtime/Command/CommandLine.h"
 #include "runtime/Command/HandOver.h"
+#include "runtime/Command/Numbers.h"
 #include "runtime/Support/Error.h"
 #include "runtime/Support/Files.h"
 #include "runtime/Support/Stopwatch.h"
@@ -44,6 +45,68 @@ static CLI::Option *addValue(CLI::App &command, const char *name,
       ->group(kGroup);
 }
 
+static void addFlag(CLI::App &command, const char *name, bool &field,
+                    const char *help) {
+  command.add_flag(name, field, help)->group(kGroup);
+}
+
+static void addBytes(CLI::App &command, const char *name,
+                     std::optional<int64_t> &field, const char *help) {
+  command
+      .add_option_function<std::string>(
+          name, [&field](const std::string &text) { field = parseBytes(text); },
+          help)
+      ->type_name("BYTES")
+      ->check([](const std::string &text) {
+        return parseBytes(text) ? ""
+                                : "'" + text + "' is not a size, such as 15GiB";
+      })
+      ->group(kGroup);
+}
+
+static void addRankOptions(CLI::App &command, CompileOptions &options) {
+  constexpr int64_t kMostRanks = 65536;
+  addNumber<int64_t>(command, "--ranks", options.ranks, 1, kMostRanks,
+                     "Processes that share each batch. Unless mpirun or srun "
+                     "has started them, they start on this machine")
+      ->group(kGroup);
+  addValue(command, "--strategy", "NAME", options.strategy,
+           "single, or all-reduce, which is the default for several ranks");
+  addValue(command, "--transport", "NAME", options.transport,
+           "What gradients travel as: f32, or bf16 for half the bytes")
+      ->default_str("f32");
+  addBytes(command, "--bucket-size", options.bucketBytes,
+           "Most gradients in one message. By default a sixteenth of all, from "
+           "1MiB to 32MiB");
+  addFlag(
+      command, "--shard-optimizer", options.shardsOptimizer,
+      "Each rank keeps and updates only its share of the optimizer's state");
+  addFlag(command, "--per-replica", options.isPerReplica,
+          "As in Model Garden, each rank averages and clips by itself, and the "
+          "results are summed");
+
+  CompileOptions::Dgc &dgc = options.dgc;
+  addFlag(command, "--dgc", dgc.isOn,
+          "Deep Gradient Compression: send only the largest entries, and keep "
+          "the rest for later");
+  addNumbers(command, "--dgc-sparsity", dgc.sparsity, 0.0, 1.0,
+             "The share that is not sent, at each stage of the ramp")
+      ->default_str("0.999")
+      ->group(kGroup);
+  addCount(command, "--dgc-rampup-begin-step", dgc.beginStep, 0,
+           "Steps without compression before the ramp")
+      ->default_str("0")
+      ->group(kGroup);
+  addCount(command, "--dgc-rampup-steps", dgc.rampSteps, 1,
+           "Steps that the stages share equally. The last then holds")
+      ->default_str("1")
+      ->group(kGroup);
+  addCount(command, "--dgc-min-size", dgc.fewestElements, 1,
+           "Fewest elements of a tensor that is compressed")
+      ->default_str("16384")
+      ->group(kGroup);
+}
+
 /// The choices that shape the update. Its numbers are run options.
 static void addUpdateChoices(CLI::App &command, CompileOptions &options) {
   addValue(command, "--optimizer", "NAME", options.optimizer,
@@ -56,14 +119,10 @@ static void addUpdateChoices(CLI::App &command, CompileOptions &options) {
   addValue(command, "--adam-epsilon", "NUMBER", options.adamEpsilon,
            "The epsilon of adamw, adam and lamb")
       ->default_str("1e-8");
-  command
-      .add_flag("--nesterov", options.nesterov,
-                "Nesterov's form of the momentum optimizer")
-      ->group(kGroup);
-  command
-      .add_flag("--centered", options.centered,
-                "rmsprop divides by the deviation, not the root mean square")
-      ->group(kGroup);
+  addFlag(command, "--nesterov", options.nesterov,
+          "Nesterov's form of the momentum optimizer");
+  addFlag(command, "--centered", options.centered,
+          "rmsprop divides by the deviation, not the root mean square");
   addValue(command, "--decay", "KIND", options.decay,
            "How --weight-decay acts: decoupled, l2 or l1. By default decoupled "
            "for adamw, lamb and sgd, else l2");
@@ -74,8 +133,8 @@ static void addUpdateChoices(CLI::App &command, CompileOptions &options) {
            options.rateMultipliers,
            "Multiplies the learning rate of the parameters that match");
   addValue(command, "--clip", "KIND", options.clip,
-           "What is limited: global-norm, tensor-norm or value")
-      ->capture_default_str();
+           "What is limited: global-norm, tensor-norm or value. By default the "
+           "first, or with --dgc the second");
   addValue(command, "--clip-only", "PATTERN", options.clipOnly,
            "Clip only the parameters that match");
 }
@@ -104,7 +163,8 @@ static void addCompileOptions(CLI::App &command, CompileOptions &options) {
   addValue(command, "--label-smoothing", "NUMBER", options.labelSmoothing,
            "The share of each target that is spread over the classes");
   addSize("--batch-size", options.batchSize,
-          "Examples per optimizer step. By default 8, or all that fit in "
+          "Examples per optimizer step, over all ranks. By default 8, or all "
+          "that fit in "
           "--batch-tokens");
   addSize("--batch-tokens", options.batchTokens,
           "Most tokens in an optimizer step, on each side of a translation");
@@ -125,20 +185,10 @@ static void addCompileOptions(CLI::App &command, CompileOptions &options) {
           "list of gelu, attention-dropout, layer and layer:N")
       ->delimiter(',')
       ->multi_option_policy(CLI::MultiOptionPolicy::Join);
-  command
-      .add_option_function<std::string>(
-          "--memory-budget",
-          [&](const std::string &text) {
-            options.memoryBudget = parseBytes(text);
-          },
-          "Most memory for the whole run, such as 15GiB. By default, the "
-          "machine's or the GPU's")
-      ->type_name("BYTES")
-      ->check([](const std::string &text) {
-        return parseBytes(text) ? ""
-                                : "'" + text + "' is not a size, such as 15GiB";
-      })
-      ->group(kGroup);
+  addBytes(command, "--memory-budget", options.memoryBudget,
+           "Most memory for each rank, such as 15GiB. By default, its share of "
+           "the machine's, or the GPU's");
+  addRankOptions(command, options);
   addText("--target", "NAME", options.target,
           "host, an LLVM CPU name such as x86-64-v3, cuda:sm_80 or cuda:sm_90");
   addText("--mode", "NAME", options.mode,
@@ -189,7 +239,7 @@ int main(int argc, char **argv) {
   auto addCompilerCommand = [&](const char *name, const char *help,
                                 const std::function<void()> &action) -> auto & {
     CLI::App &command = *app.add_subcommand(name, help);
-    addConfigOption(command, {}, &run.fromRecipe);
+    addConfigOption(command, {}, &run.fromRecipe.options);
     addCompileOptions(command, options);
     actions[&command] = [action] {
       action();

@@ -7,8 +7,9 @@
 
 namespace cogway {
 
-/// Partitions the ops of `block` that are not views, barriers or loops. Each
-/// group is in program order, and no path leaves a group and comes back.
+/// Partitions the ops of `block` that are not views, barriers, loops or
+/// collectives. Each group is in program order, and no path leaves a group and
+/// comes back.
 ///
 /// A group walks one *frame*: a shape, seen as rows along its last dimension.
 /// Each member has a value per element or per row of the frame, and reads other

@@ -3,9 +3,10 @@
 #ifndef COGWAY_DRIVER_OPTIONS_H
 #define COGWAY_DRIVER_OPTIONS_H
 
+#include "runtime/Command/FromRecipe.h"
+
 #include <cstdint>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -21,7 +22,7 @@ struct CompileOptions {
   std::optional<double> adamEpsilon;
   bool nesterov = false, centered = false;
   std::string decay;
-  std::string clip = "global-norm";
+  std::string clip;
   /// Patterns of parameters' names. In the last two, `=NUMBER` follows each.
   std::vector<std::string> clipOnly, parameterDecays, rateMultipliers;
   std::string mode = "graph";
@@ -37,13 +38,31 @@ struct CompileOptions {
   int64_t leastCacheTokens = 0, beams = 0;
   std::optional<int64_t> classCount;
   std::string recompute = "auto";
-  /// Bytes for the whole process.
+  /// Bytes for the whole process of one rank.
   std::optional<int64_t> memoryBudget;
   std::string target = "host";
   /// A folder that receives the IR after each phase.
   std::string dumpIR;
-  /// As in `RunOptions`.
-  std::set<std::string> fromRecipe;
+
+  int64_t ranks = 1;
+  /// Not an option: how many a launcher has put on this machine.
+  std::optional<int64_t> localRanks;
+  std::string strategy, transport = "f32";
+  std::optional<int64_t> bucketBytes;
+  bool shardsOptimizer = false, isPerReplica = false;
+  struct Dgc {
+    int64_t getBeginStep() const { return beginStep.value_or(0); }
+    int64_t getRampSteps() const { return rampSteps.value_or(1); }
+
+    bool isOn = false;
+    /// Not an option: whether a checkpoint has residuals, which even one rank
+    /// must go on sending.
+    bool isResumed = false;
+    std::vector<double> sparsity;
+    std::optional<int64_t> beginStep, rampSteps, fewestElements;
+  } dgc;
+
+  runtime::FromRecipe fromRecipe;
 };
 
 /// Reads a size such as `15GiB`, `1.5GB` or `4096`. A bare `G` means `GiB`.

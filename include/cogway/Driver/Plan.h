@@ -34,11 +34,13 @@ struct Timeline {
   size_t findFullest() const;
 };
 
-/// Every figure is at the bounds: a full batch of the longest examples.
+/// Every figure is at the bounds: a full batch of the longest examples. All but
+/// the batch size are for one rank.
 struct Plan {
   /// `--model` and `--recompute` as they were given.
   std::string model, recomputePolicy;
   std::string target, precision, optimizer;
+  int64_t ranks = 1;
   int64_t batchSize = 0, microBatchSize = 0, maxLength = 0, maxTokens = 0;
 
   /// Device memory on a GPU, and otherwise the process's resident memory.
@@ -64,6 +66,8 @@ struct Plan {
   int64_t stepFlops = 0;
   /// The part of that which is done twice, to save memory.
   int64_t recomputeFlops = 0;
+  /// In an optimizer step, after any ramp of DGC.
+  int64_t bytesSent = 0;
   RecomputeReport recompute;
   /// The most examples that the budget has room for in a single pass.
   int64_t largestBatch = 0;

@@ -32,12 +32,36 @@ struct UpdateOptions {
   std::vector<std::string> clipped;
 };
 
+/// How ranks combine their gradients. `docs/distributed.md` describes each
+/// choice.
+struct ExchangeOptions {
+  int64_t ranks = 1;
+  /// `f32` or `bf16`.
+  std::string transport = "f32";
+  /// 0 leaves it to `train-bucket`.
+  int64_t bucketBytes = 0;
+  bool shardsOptimizer = false;
+  /// Whether each rank clips its gradient before the sum.
+  bool isPerReplica = false;
+
+  struct Compression {
+    /// The lowest of any step.
+    double sparsity = 0.999;
+    /// Smaller tensors are not compressed.
+    int64_t fewestElements = 16384;
+    bool startsDense = false;
+  };
+  std::optional<Compression> compression;
+};
+
 struct StepOptions {
   /// Such as `T:2048`.
   std::vector<std::string> bounds;
   /// `f32`, `bf16`, or `fp16` with a loss scale.
   std::string precision = "f32";
   UpdateOptions update;
+  /// Without it, the step has no collectives.
+  std::optional<ExchangeOptions> exchange;
   /// Whether a batch takes more than one micro-batch.
   bool accumulate = false;
   /// Whether each op is to run alone, with a probe on its result.
@@ -64,6 +88,8 @@ struct PlanOptions {
   bool outlines = true;
   /// As in `StepOptions`. Nothing is then chunked or rebuilt.
   bool isEager = false;
+  /// The function that `report` is about, if several have a backward pass.
+  llvm::StringRef reported = "";
 };
 
 /// `cogway-plan`: from any `train` functions with named ports and bounded sizes

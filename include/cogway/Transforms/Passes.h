@@ -16,12 +16,16 @@ namespace cogway {
 
 struct RecomputeReport;
 /// `train-recompute`, which fills in `report` for the function that has a
-/// backward pass.
+/// backward pass. If several have one, `reported` must name one.
 std::unique_ptr<mlir::Pass> createRecompute(RecomputeOptions options,
-                                            RecomputeReport *report);
+                                            RecomputeReport *report,
+                                            llvm::StringRef reported);
 
 /// The names that `train-optimize` accepts.
 std::vector<std::string> getOptimizerNames();
+/// Those that `train-dgc` does.
+inline constexpr std::array<llvm::StringRef, 3> kDgcOptimizers{"momentum",
+                                                               "adamw", "adam"};
 
 } // namespace cogway
 

@@ -115,7 +115,36 @@ def Accumulate : ModulePass<"train-accumulate"> {
   let description = [{
     `@accumulate` adds a micro-batch's gradients to `f32` accumulators. `@update`
     yields them as its gradients, and zeroes them.
+
+    With `keep-step`, `@step` stays in place of `@update`, for a batch's last
+    micro-batch. Its collectives can then overlap a backward pass.
   }];
+  let options = [
+    Option<"keepStep", "keep-step", "bool", "false", "Update in the last micro-batch">
+  ];
+}
+
+def Distribute : ModulePass<"train-distribute"> {
+  let summary = "Sums the gradients over data-parallel ranks";
+  let description = [{
+    Each gradient gets a `train.all_reduce`, where the backward pass finishes it.
+    A *sharded* one gets a `train.reduce_scatter`, so `train-optimize` keeps state
+    for only this rank's rows. A *local* one is left to `train-dgc`, as the
+    gradient of this rank's own mean loss.
+
+    It may follow `train-clip`, and then sums what each rank has clipped alone.
+    `grad_norm` becomes the root of the mean square of theirs.
+  }];
+  let options = [
+    Option<"ranks", "ranks", "int64_t", "2", "How many there are">,
+    Option<"transport", "transport", "std::string", "\"f32\"", "f32 or bf16">,
+    Option<"shardFrom", "shard-from", "int64_t", "0",
+           "Fewest elements of a sharded gradient; 0 for none">,
+    Option<"localFrom", "local-from", "int64_t", "0",
+           "Fewest elements of a local gradient; 0 for none">,
+    Option<"denseStep", "dense-step", "bool", "false",
+           "Also create @dense_step, in which none is local">
+  ];
 }
 
 def LossScale : ModulePass<"train-loss-scale"> {
@@ -134,6 +163,9 @@ def Clip : FunctionPass<"train-clip"> {
     Adds the output `grad_norm`, over all gradients before clipping, which is not
     finite if any element is not. The norms' limit is the input `clip_norm`, where
     0 means none. Values lie between the inputs `clip_low` and `clip_high`.
+
+    A local gradient adds its mean square over the ranks to `grad_norm`. It is
+    clipped as a tensor, to the limit times the root of the number of ranks.
   }];
   let options = [
     Option<"kind", "kind", "std::string", "\"global-norm\"",
@@ -151,6 +183,15 @@ def Regularize : FunctionPass<"train-regularize"> {
   let options = [Option<"kind", "kind", "std::string", "\"l2\"", "l1 or l2">];
 }
 
+defvar OptimizerOptions = [
+  Option<"optimizer", "optimizer", "std::string", "\"adamw\"",
+         "As for cogway --optimizer">,
+  Option<"adamForm", "adam-form", "std::string", "\"pytorch\"",
+         "pytorch adds epsilon after the bias correction, tensorflow before it">,
+  Option<"adamEpsilon", "adam-epsilon", "double", "1e-8", "For adamw, adam and lamb">,
+  Option<"nesterov", "nesterov", "bool", "false", "For momentum">
+];
+
 def Optimize : FunctionPass<"train-optimize"> {
   let summary = "Turns gradients into updates of the parameters";
   let description = [{
@@ -159,14 +200,24 @@ def Optimize : FunctionPass<"train-optimize"> {
     weights directly. When `grad_norm` is not finite, every update keeps its old
     value.
   }];
-  let options = [
-    Option<"optimizer", "optimizer", "std::string", "\"adamw\"",
-           "As for cogway --optimizer">,
-    Option<"adamForm", "adam-form", "std::string", "\"pytorch\"",
-           "pytorch adds epsilon after the bias correction, tensorflow before it">,
-    Option<"adamEpsilon", "adam-epsilon", "double", "1e-8", "For adamw, adam and lamb">,
-    Option<"nesterov", "nesterov", "bool", "false", "For momentum">,
+  let options = OptimizerOptions # [
     Option<"centered", "centered", "bool", "false", "For rmsprop">
+  ];
+}
+
+def Dgc : FunctionPass<"train-dgc"> {
+  let summary = "Updates the parameters through Deep Gradient Compression";
+  let description = [{
+    It takes the place of `train-optimize`. For a local gradient, each rank runs the
+    optimizer on state of its own, and adds the direction to a residual. It sends
+    the residual's largest entries, and zeroes them there and in its momentum. The
+    weight descends along the mean of the messages.
+
+    A tensor of `n` elements sends `sent_of_n`, a size that the runtime sets from
+    the step's sparsity. When `grad_norm` is not finite, no buffer changes.
+  }];
+  let options = OptimizerOptions # [
+    Option<"sparsity", "sparsity", "double", "0.999", "The lowest of any step">
   ];
 }
 
@@ -181,6 +232,19 @@ def SeparateResults : FunctionPass<"train-separate-results"> {
     Option<"updates", "updates", "bool", "false", "Probe the updates, not the gradients">
   ];
   let dependentDialects = ["::cogway::train::TrainDialect"];
+}
+
+def Bucket : FunctionPass<"train-bucket"> {
+  let summary = "Joins collectives of one kind into buckets";
+  let description = [{
+    Neighbours in the order of the backward pass share a bucket. The pass runs
+    before recompute and scheduling, because an element's place in its bucket
+    decides the order in which a ring adds it up.
+  }];
+  let options = [
+    Option<"bytes", "bytes", "int64_t", "0",
+           "Most in a bucket; 0 for a sixteenth of all, from 1 to 32 MiB">
+  ];
 }
 
 def MarkActivations : FunctionPass<"train-mark-activations"> {
@@ -307,6 +371,9 @@ def Schedule : FunctionPass<"train-schedule"> {
     state's other readers. One that reads a `train.barrier` never runs early, and
     the barriers are removed. A kernel waits for its first reader where that
     holds less memory.
+
+    A collective starts as soon as it can. Its readers, behind a `train.await`,
+    run only when nothing else can, or when too many collectives hold memory.
   }];
 }
 
@@ -321,6 +388,9 @@ def Bufferize : ModulePass<"exec-bufferize"> {
 
 def PlanMemory : ModulePass<"exec-plan-memory"> {
   let summary = "Overlaps slices that are never live together";
+  let description = [{
+    The slices of an all-reduce lie side by side, so a bucket needs no copy.
+  }];
 }
 
 def Outline : ModulePass<"exec-outline"> {

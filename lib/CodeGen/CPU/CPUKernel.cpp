@@ -171,9 +171,7 @@ int64_t emitForCPU(Builder &b, const Source &source) {
         .Case([&](MatmulOp op) { emitContraction(kernel, op); })
         .Case([&](AttentionOp op) { emitAttention(kernel, op); })
         .Case([&](AttentionGradOp op) { emitAttentionGrad(kernel, op); })
-        .Case<ScatterOp, ScatterAddOp>(
-            [&](Operation *op) { emitScatter(kernel, op); })
-        .DefaultUnreachable("a skeleton op needs a skeleton");
+        .Default([&](Operation *op) { emitShared(kernel, op); });
   else
     emitRows(kernel);
   return kernel.getScratchBytes();

@@ -51,12 +51,16 @@ public:
   Lanes getScalar(int64_t index) const override;
   RowLayout layOutRows(const RowWork &work) const override;
   ScatterLayout layOutScatter(const Dim &rows, int64_t columns) const override;
+  SweepLayout layOutSweep() const override { return {getLoopLanes(), 1}; }
   /// The CPU looks ahead by itself.
   int64_t getLoadsInFlight() const override { return 1; }
   void forWorkgroup(const Grid &grid,
                     llvm::function_ref<void(Lanes)> work) override;
   Lanes getThread() const override { return size(0); }
   Memory allocate(int64_t count) override;
+  void increment(Memory counter) const override {
+    counter.store(counter.load() + 1);
+  }
 
   void synchronize(int64_t) const override {}
   LanesList

@@ -103,6 +103,12 @@ ScatterLayout CUDAKernel::layOutScatter(const Dim &rows,
           kColumns};
 }
 
+/// A vector is a whole sector of 32 bytes, so none is wasted even where each
+/// thread has a range of its own.
+SweepLayout CUDAKernel::layOutSweep() const { return {8, 512}; }
+
+void CUDAKernel::increment(Memory counter) const { incrementShared(counter); }
+
 void CUDAKernel::synchronize(int64_t team) const {
   if (team > kWarpThreads)
     synchronizeBlock(b);
@@ -122,8 +128,9 @@ CUDAKernel::reduceTeam(int64_t team, ArrayRef<Lanes> values,
   if (warps == 1)
     return totals;
 
-  auto lists =
-      llvm::map_to_vector(totals, [&](Lanes) { return allocate(warps); });
+  auto lists = llvm::map_to_vector(totals, [&](Lanes total) {
+    return allocate(warps).as(total.getElement());
+  });
   Lanes thread = getThreadInBlock(b);
   when(equal(thread % kWarpThreads, 0), [&] {
     for (auto [list, total] : llvm::zip_equal(lists, totals))
@@ -242,12 +249,11 @@ FailureOr<int64_t> emitForCUDA(Builder &b, const Source &source) {
       .Case([&](AttentionOp op) { return emitAttention(b, source, op); })
       .Case(
           [&](AttentionGradOp op) { return emitAttentionGrad(b, source, op); })
-      .Case<ScatterOp, ScatterAddOp>([&](Operation *op) {
+      .Default([&](Operation *op) {
         CUDAKernel kernel(b, source);
-        emitScatter(kernel, op);
+        emitShared(kernel, op);
         return int64_t{0};
-      })
-      .DefaultUnreachable("a skeleton op needs a skeleton");
+      });
 }
 
 } // namespace cogway::codegen

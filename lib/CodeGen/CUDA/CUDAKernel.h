@@ -25,11 +25,13 @@ public:
   Lanes getScalar(int64_t index) const override;
   RowLayout layOutRows(const RowWork &work) const override;
   ScatterLayout layOutScatter(const Dim &rows, int64_t columns) const override;
+  SweepLayout layOutSweep() const override;
   int64_t getLoadsInFlight() const override { return 8; }
   void forWorkgroup(const Grid &grid,
                     llvm::function_ref<void(Lanes)> work) override;
   Lanes getThread() const override;
   Memory allocate(int64_t count) override;
+  void increment(Memory counter) const override;
 
   void synchronize(int64_t team) const override;
   LanesList

@@ -96,6 +96,13 @@ Lanes countBits(Lanes x) {
   return {x.getBuilder(), math::CtPopOp::create(x.getBuilder(), x.get())};
 }
 
+void incrementShared(Memory counter) {
+  Builder &b = counter.getBuilder();
+  LLVM::AtomicRMWOp::create(b, LLVM::AtomicBinOp::add, counter.get(),
+                            Lanes::constant(b, b.getI32Type(), 1).get(),
+                            LLVM::AtomicOrdering::monotonic, "block");
+}
+
 void startCopy(Memory from, Memory to, Lanes exists) {
   Builder &b = exists.getBuilder();
   Lanes bytes = exists.convert(b.getI32Type()) * kChunkBytes;

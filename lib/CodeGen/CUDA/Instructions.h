@@ -38,6 +38,8 @@ Lanes reduceThreads(Lanes x, int64_t count,
 /// One bit for each thread of the warp.
 Lanes ballot(Lanes condition);
 Lanes countBits(Lanes x);
+/// Adds 1 to an `i32` in shared memory, atomically.
+void incrementShared(Memory counter);
 
 /// Starts to copy an aligned chunk from global to shared memory. Where `exists`
 /// is false, it reads nothing and writes zeros.

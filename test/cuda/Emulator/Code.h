@@ -67,6 +67,7 @@ struct Step {
   uint8_t copyBytes = 0;
   bool wideAddress = false;
   bool nonCoherent = false;
+  bool atomic = false;
 };
 
 /// A pair of slots that no step writes, and that holds a value from the start.

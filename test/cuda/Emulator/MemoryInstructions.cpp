@@ -1,4 +1,4 @@
-// Loads, stores and asynchronous copies.
+// Loads, stores, atomic additions and asynchronous copies.
 
 #include "Lanewise.h"
 #include "Memory.h"
@@ -96,6 +96,20 @@ void store(Warp &warp, const Step &step, Lanes active) {
                   sizeof(Element));
     });
   }
+}
+
+/// The old value depends on the order of the threads, so it stays undefined.
+void addAtomically(Warp &warp, const Step &step, Lanes active) {
+  warp.requireDefined(step, step.sources[1], active, "the addend");
+  Locations targets =
+      warp.memory->read({warp, step, active, Space::Shared,
+                         getAddresses(warp, step, active), sizeof(uint32_t)});
+  forEachLane(active, [&](unsigned lane) {
+    uint32_t sum = 0;
+    std::memcpy(&sum, targets[lane], sizeof sum);
+    sum += warp.planes[step.sources[1]][lane];
+    std::memcpy(targets[lane], &sum, sizeof sum);
+  });
 }
 
 /// Lanes 8m to 8m+7 give the rows of matrix m. Lane l receives elements 2(l%4)
@@ -342,6 +356,20 @@ void decodeAsynchronous(Decoder &decoder) {
   }
 }
 
+void decodeAtomic(Decoder &decoder) {
+  decoder.take("relaxed");
+  decoder.take("cta");
+  if (takeSpace(decoder) != Space::Shared || !decoder.take("add") ||
+      !decoder.take("u32"))
+    decoder.fail("the only atomic is a 32-bit addition in shared memory");
+  decoder.getResult(decoder.getOperand(0), kB32);
+  Slot addend = decoder.getSource(2, kB32);
+  Step &step = emitAccess(decoder, addAtomically, Space::Shared, 1, 1);
+  step.sources[1] = addend;
+  step.atomic = true;
+  noteStore(decoder.getCode(), Space::Shared, sizeof(uint32_t));
+}
+
 void decodeAddressConversion(Decoder &decoder) {
   bool fromGeneric = decoder.take("to");
   Space space = takeSpace(decoder);
@@ -359,6 +387,8 @@ bool decodeMemory(Decoder &decoder) {
     decodeLoad(decoder);
   else if (opcode == "st")
     decodeStore(decoder);
+  else if (opcode == "atom")
+    decodeAtomic(decoder);
   else if (opcode == "ldmatrix")
     decodeMatrixLoad(decoder);
   else if (opcode == "cp")

@@ -68,6 +68,16 @@ std::string Races::describe(unsigned thread, uint32_t then,
   return text + formatText(" at line {}", line);
 }
 
+void Races::checkAddition(const Warp &warp, const Step &step, Lanes lanes,
+                          Cell &cell) const {
+  if (!step.atomic ||
+      (cell.readTime >= barrierTime && cell.addTime < barrierTime))
+    warp.fail(step, lanes,
+              "race in shared memory: no block barrier orders a read and an "
+              "atomic addition");
+  cell.addTime = time;
+}
+
 void Races::checkEarlierWrite(const Warp &warp, const Step &step, Lanes lanes,
                               const Cell &cell, Space space,
                               const char *access) const {

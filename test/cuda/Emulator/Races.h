@@ -12,6 +12,8 @@ namespace cogway::emulator {
 struct Cell {
   uint32_t writeTime = 0;
   uint32_t readTime = 0;
+  /// An atomic addition counts as a read, which races with plain reads too.
+  uint32_t addTime = 0;
   uint32_t writeLine = 0;
   uint32_t readLine : 31 = 0;
   /// Whether ld.global.nc has read the cell. If so, the read fields keep that.
@@ -48,6 +50,8 @@ public:
     if (!settled)
       checkEarlierWrite(warp, step, lanes, cell, space, "read");
 
+    if (step.atomic || cell.addTime >= barrierTime)
+      checkAddition(warp, step, lanes, cell);
     if (cell.nonCoherent)
       return;
     bool byOtherBlock = space == Space::Global && cell.readTime != 0 &&
@@ -85,6 +89,8 @@ private:
                  unsigned lane) const;
   void addReaders(const Warp &warp, const Step &step, Lanes lanes,
                   Cell &cell) const;
+  void checkAddition(const Warp &warp, const Step &step, Lanes lanes,
+                     Cell &cell) const;
   void checkEarlierWrite(const Warp &warp, const Step &step, Lanes lanes,
                          const Cell &cell, Space space,
                          const char *access) const;

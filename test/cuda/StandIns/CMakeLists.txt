@@ -19,8 +19,11 @@ target_link_libraries(CogwayDriverStandIn PRIVATE CogwayEmulator)
 cogway_add_stand_in(CogwayBlasStandIn cublasLt 13 BlasLt.cpp Gemm.cpp)
 target_link_libraries(CogwayBlasStandIn PRIVATE CogwayDriverStandIn)
 
+cogway_add_stand_in(CogwayNcclStandIn nccl 2 Nccl.cpp)
+target_link_libraries(CogwayNcclStandIn PRIVATE CogwayDriverStandIn)
+
 cogway_add_stand_in(CogwayNvtxStandIn nvtx3interop 1 Nvtx.cpp)
 
 add_custom_target(CogwayStandIns)
 add_dependencies(CogwayStandIns
-  CogwayBlasStandIn CogwayDriverStandIn CogwayNvtxStandIn)
+  CogwayBlasStandIn CogwayDriverStandIn CogwayNcclStandIn CogwayNvtxStandIn)

@@ -25,8 +25,8 @@ thread_local std::string lastCause;
 CUresult guardDevice(CUdevice device, const std::function<void()> &body) {
   return static_cast<CUresult>(guard([&] {
     require(isInitialised, CUDA_ERROR_NOT_INITIALIZED, "cuInit has not run");
-    require(device == 0, CUDA_ERROR_INVALID_DEVICE, "there is no GPU {}",
-            device);
+    require(device >= 0 && device < getSetting("GPUS", 1),
+            CUDA_ERROR_INVALID_DEVICE, "there is no GPU {}", device);
     body();
   }));
 }
@@ -171,6 +171,11 @@ CUresult cuInit(unsigned flags) {
   }));
 }
 
+CUresult cuDeviceGetCount(int *count) {
+  return guardDevice(0,
+                     [&] { *count = static_cast<int>(getSetting("GPUS", 1)); });
+}
+
 CUresult cuDeviceGet(CUdevice *device, int ordinal) {
   return guardDevice(ordinal, [&] { *device = ordinal; });
 }
@@ -197,7 +202,10 @@ CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib,
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev) {
   return guardDevice(dev, [&] {
-    ++retains;
+    require(retains++ == 0 || dev == getMachine().device,
+            CUDA_ERROR_NOT_SUPPORTED,
+            "a process can use only one emulated GPU");
+    getMachine().device = dev;
     *pctx = std::bit_cast<CUcontext>(primaryContext);
   });
 }

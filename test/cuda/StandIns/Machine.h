@@ -1,4 +1,4 @@
-// The emulated GPU, as the stand-ins for the driver and for cuBLASLt share it.
+// The emulated GPU, as the stand-ins for NVIDIA's libraries share it.
 
 #ifndef COGWAY_TEST_CUDA_STANDINS_MACHINE_H
 #define COGWAY_TEST_CUDA_STANDINS_MACHINE_H
@@ -9,6 +9,7 @@
 #include <cuda.h>
 #include <fmt/core.h>
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -56,6 +57,11 @@ struct Object {
   virtual ~Object() = default;
 };
 
+/// Work throws this if it must wait for another process. It is tried again
+/// later.
+struct NotReady : std::exception {};
+inline constexpr std::chrono::microseconds kPollInterval{200};
+
 struct Allocation {
   size_t bytes;
   bool isPinned;
@@ -68,6 +74,8 @@ struct Machine {
   /// Set by the first fault, which a real context never recovers from either.
   std::string fault;
   Counters counters;
+  /// Which of the GPUs this process has taken.
+  CUdevice device = 0;
 };
 
 Machine &getMachine();
@@ -112,6 +120,7 @@ void freeAllMemory();
 /// Adds `work` to the stream, or to the graph that it is capturing. It may
 /// throw `emulator::Fault`.
 void enqueue(CUstream stream, std::function<void()> work);
+bool isCapturing(CUstream stream);
 /// Runs the work of every stream, as freeing memory does.
 void finishAllWork();
 

@@ -14,6 +14,7 @@
 #include <optional>
 #include <random>
 #include <set>
+#include <thread>
 
 namespace cogway::standin {
 namespace {
@@ -92,12 +93,12 @@ struct Stream : Object {
 
   /// Runs the first operation, and before it whatever that waits for.
   void step() {
-    Operation operation = std::move(queue.front());
-    queue.pop_front();
+    const Operation &operation = queue.front();
     while (operation.awaited && !operation.awaited->reached)
       operation.awaited->stream->step();
     if (operation.work)
       operation.work();
+    queue.pop_front();
   }
 
   /// For a call that a capture does not allow, and that spoils it.
@@ -125,9 +126,10 @@ std::vector<Stream *> listStreams() {
   return streams;
 }
 
-void finish(Stream &stream) {
+/// Returns false if some of its work is not ready.
+bool tryToFinish(Stream &stream) {
   if (stream.queue.empty())
-    return;
+    return true;
   static std::mt19937 coin(getSetting("SEED", 0));
   std::vector<Stream *> eager;
   if (coin() % 2 == 0)
@@ -145,9 +147,17 @@ void finish(Stream &stream) {
     }
   } catch (const emulator::Fault &error) {
     fault = error.what();
+  } catch (const NotReady &) {
+    std::this_thread::sleep_for(kPollInterval);
   }
   setDeviceMemoryAccessible(false);
   require(fault.empty(), CUDA_ERROR_LAUNCH_FAILED, "{}", fault);
+  return stream.queue.empty();
+}
+
+void finish(Stream &stream) {
+  while (!tryToFinish(stream)) {
+  }
 }
 
 void record(CUevent event, Stream &stream) {
@@ -176,6 +186,10 @@ void enqueue(CUstream stream, std::function<void()> work) {
   });
 }
 
+bool isCapturing(CUstream stream) {
+  return get<Stream>(stream)->capture.has_value();
+}
+
 void finishAllWork() {
   ++getMachine().counters.hostWaits;
   for (Stream *stream : listStreams()) {
@@ -194,6 +208,21 @@ CUresult cuStreamCreate(CUstream *phStream, unsigned flags) {
             "the default stream, and waiting for it, are not emulated");
     *phStream = reinterpret_cast<CUstream>(add(Stream{}));
   });
+}
+
+CUresult cuStreamCreateWithPriority(CUstream *phStream, unsigned flags,
+                                    int priority) {
+  return cuStreamCreate(phStream, flags);
+}
+
+CUresult cuStreamQuery(CUstream hStream) {
+  bool isDone = false;
+  CUresult status = guardInContext([&] {
+    get<Stream>(hStream)->requireNoCapture("ask after");
+    isDone = tryToFinish(*get<Stream>(hStream));
+    getMachine().counters.hostWaits += isDone ? 1 : 0;
+  });
+  return status == CUDA_SUCCESS && !isDone ? CUDA_ERROR_NOT_READY : status;
 }
 
 CUresult cuStreamDestroy(CUstream hStream) {

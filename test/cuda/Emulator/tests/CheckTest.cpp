@@ -44,6 +44,14 @@ TEST(SharedMemory, TheWritersOwnReadDoesNotHideAnother) {
       kSharedRace));
 }
 
+TEST(SharedMemory, AtomicsRaceWithAllButEachOther) {
+  std::string add = "atom.shared.add.u32 %r2, [%sh], 1;";
+  EXPECT_TRUE(passes(afterFilling(add + add + kBarrier + readOther(32))));
+  EXPECT_TRUE(faults(afterFilling(add + readOther(32)), kSharedRace));
+  EXPECT_TRUE(faults(afterFilling(readOther(32) + add), kSharedRace));
+  EXPECT_TRUE(faults(afterFilling(add + kWrite), kSharedRace));
+}
+
 TEST(SharedMemory, TwoWritesToOnePlace) {
   EXPECT_TRUE(faults({"st.shared.b32 [%sh], %t;", 2}, kSharedRace));
   EXPECT_TRUE(passes({"add.u32 %r0, %sh, %t; st.shared.b8 [%r0], %t;", 64}));

@@ -1,8 +1,8 @@
-// Calls into NVIDIA's libraries, which are found at run time. So Cogway builds,
-// and its CPU programs run, where CUDA is absent.
+// Calls into NVIDIA's libraries and MPI, which are found at run time. So Cogway
+// builds, and programs that do not use them run, where they are absent.
 
-#ifndef COGWAY_RUNTIME_CUDA_LIBRARY_H
-#define COGWAY_RUNTIME_CUDA_LIBRARY_H
+#ifndef COGWAY_RUNTIME_SUPPORT_LIBRARY_H
+#define COGWAY_RUNTIME_SUPPORT_LIBRARY_H
 
 #include <algorithm>
 #include <cstddef>
@@ -10,7 +10,7 @@
 #include <string>
 #include <string_view>
 
-namespace cogway::runtime::cuda {
+namespace cogway::runtime {
 
 /// What most of the libraries' functions return: 0, or an error.
 using Status = int;
@@ -19,8 +19,10 @@ using Status = int;
 class Library {
 public:
   /// Loads the file that the environment variable `variable` names, or else
-  /// `name` from the usual places. If it cannot, `advice` ends the message.
-  Library(const char *name, const char *variable, std::string_view advice);
+  /// `name` from the usual places or from `folder`. If it cannot, `advice` ends
+  /// the message.
+  Library(const char *name, const char *variable, std::string_view advice,
+          const std::string &folder = "");
   Library(const Library &) = delete;
   Library &operator=(const Library &) = delete;
   virtual ~Library() = default;
@@ -89,6 +91,6 @@ Owned<T> makeOwned(const Function<Create, Status(T **, Parameters...)> &create,
   return {handle, destroy.unchecked};
 }
 
-} // namespace cogway::runtime::cuda
+} // namespace cogway::runtime
 
-#endif // COGWAY_RUNTIME_CUDA_LIBRARY_H
+#endif // COGWAY_RUNTIME_SUPPORT_LIBRARY_H

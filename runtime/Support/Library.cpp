@@ -1,4 +1,4 @@
-#include "runtime/CUDA/Library.h"
+#include "runtime/Support/Library.h"
 
 #include "runtime/Support/Error.h"
 
@@ -6,17 +6,17 @@
 
 #include <cstdlib>
 
-// glibc keeps dlerror's message for each thread, and Cogway sets no variables.
-// NOLINTBEGIN(concurrency-mt-unsafe)
+// glibc keeps dlerror's message for each thread, and Cogway sets no variable
+// once it has threads. NOLINTBEGIN(concurrency-mt-unsafe)
 
-namespace cogway::runtime::cuda {
+namespace cogway::runtime {
 
 static void *load(const std::string &file) {
   return dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
 }
 
 Library::Library(const char *name, const char *variable,
-                 std::string_view advice) {
+                 std::string_view advice, const std::string &folder) {
   const char *chosen = std::getenv(variable);
   bool isChosen = chosen && *chosen;
   file = isChosen ? chosen : name;
@@ -24,12 +24,8 @@ Library::Library(const char *name, const char *variable,
   if (handle)
     return;
   std::string cause = dlerror();
-  if (!isChosen) {
-    // The toolkit's installers do not all tell the dynamic loader about it.
-    const char *toolkit = std::getenv("CUDA_HOME");
-    handle = load(fmt::format("{}/lib64/{}",
-                              toolkit ? toolkit : "/usr/local/cuda", name));
-  }
+  if (!isChosen && !folder.empty())
+    handle = load(folder + "/" + name);
   if (!handle)
     fail("cannot load {} ({}). {}", name, cause, advice);
 }
@@ -50,6 +46,6 @@ std::string Library::describe(Status status) const {
   return fmt::format("error {}", status);
 }
 
-} // namespace cogway::runtime::cuda
+} // namespace cogway::runtime
 
 // NOLINTEND(concurrency-mt-unsafe)

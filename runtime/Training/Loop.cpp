@@ -1,0 +1,349 @@
+#include "runtime/Training/Loop.h"
+
+#include "runtime/ABI/Names.h"
+#include "runtime/Data/Prefetcher.h"
+#include "runtime/Inference/Evaluate.h"
+#include "runtime/Memory/Budget.h"
+#include "runtime/Support/Text.h"
+#include "runtime/Training/Interrupts.h"
+#include "runtime/Training/Metrics.h"
+#include "runtime/Training/Progress.h"
+#include "runtime/Training/Summary.h"
+
+#include <cmath>
+
+namespace cogway::runtime {
+namespace {
+
+/// The most work that a crash loses when there is no `--save-every`.
+constexpr double kSecondsBetweenSaves = 300;
+/// One bad batch is bad luck; this many in a row mean bad weights.
+constexpr int64_t kMostSkipsInARow = 5;
+
+/// Whether a period of 0, which means never, or more ends at `step`.
+bool endsPeriod(int64_t step, int64_t period) {
+  return period > 0 && step > 0 && step % period == 0;
+}
+
+/// What each rank tells the others after a step. Whatever decides the loop's
+/// course must come from here, so that all take the same.
+struct Tally {
+  Scores scores;
+  int64_t examples = 0, tokens = 0;
+  int signal = 0;
+  bool isSaveOverdue = false;
+};
+
+/// Trains from `state` on. After each step comes its checkpoint, if one is due,
+/// and then its evaluation, so a resumed run takes up just where one left off.
+class Loop {
+public:
+  explicit Loop(const Run &run)
+      : model(run.model), executor(model.getExecutor()),
+        group(executor.getGroup()), options(run.options), plan(run.plan),
+        inputs(plan.numbers.inputs), inspector(run.inspector),
+        output(run.output), start(run.state), state(start),
+        savedStep(state.step), sinceStart(run.sinceStart),
+        progress(plan.totalSteps),
+        prefetcher(state.step + 1,
+                   [this](int64_t step, Batch &batch) { load(step, batch); }) {
+    if (output)
+      metrics.emplace(output->getMetrics(), output->getEvents(),
+                      model.getTask(), state.step);
+  }
+
+  int run() {
+    times = {.compile = options.compileSeconds,
+             .startup = sinceStart.getSeconds()};
+    evaluateIfDue();
+    while (state.step < plan.totalSteps && signal == 0) {
+      runStep();
+      // Before the checkpoint, after which a resumed run would not write it.
+      if (isEpochSaveDue()) {
+        checkStatesAreFinite();
+        if (output)
+          output->saveEncoder(executor);
+      }
+      if (isSaveDue())
+        save();
+      evaluateIfDue();
+    }
+    progress.endLine();
+    if (options.profile)
+      printProfile(executor.getProfile(), state.step - start.step - 1);
+    bool isCutShort =
+        state.step < plan.totalSteps || (plan.evalData && !evaluation);
+    int status = isCutShort ? suspend() : finish();
+    // Until the chief has written all, no signal may end another rank.
+    agree();
+    return status;
+  }
+
+private:
+  bool isLastStep() const { return state.step == plan.totalSteps; }
+  double getWallTime() const { return start.seconds + sinceStart.getSeconds(); }
+
+  /// Runs on the prefetcher's thread.
+  void load(int64_t step, Batch &batch) {
+    int64_t first = plan.loader.load(
+        step, [&](const Example &example) { batch.append(example); }, group);
+    batch.drawRowKeys(options.seed, step, first);
+  }
+
+  void flushMetrics() {
+    if (metrics)
+      metrics->flush();
+  }
+
+  Counts count(const Batch &batch) {
+    if (model.getRecipe().is_per_replica())
+      return Counts::of(batch);
+    Counts all;
+    for (const Counts &each : group.gather(Counts::of(batch))) {
+      all.labels += each.labels;
+      all.examples += each.examples;
+    }
+    return all;
+  }
+
+  /// Adds up the ranks' tallies, and learns whether to stop or to save.
+  Tally agree(Tally own = {}) {
+    own.signal = interrupts.getSignal();
+    own.isSaveOverdue = sinceSave.getSeconds() >= kSecondsBetweenSaves;
+    std::vector<Tally> tallies = group.gather(own);
+    // A replica's scores are its own means, not shares of the batch's.
+    auto replicas = model.getRecipe().is_per_replica()
+                        ? std::ssize(tallies) -
+                              std::ranges::count(tallies, 0, &Tally::examples)
+                        : 1;
+    Tally all;
+    for (const Tally &each : tallies) {
+      all.scores.add(each.scores,
+                     1 / static_cast<double>(std::max<int64_t>(replicas, 1)));
+      all.examples += each.examples;
+      all.tokens += each.tokens;
+      signal = std::max(signal, each.signal);
+    }
+    isSaveOverdue = tallies.front().isSaveOverdue;
+    return all;
+  }
+
+  StepResult train(const Batch &batch, double rate) {
+    inputs[abi::input::kLearningRate] = static_cast<float>(rate);
+    if (state.lossScale)
+      inputs[abi::input::kLossScale] =
+          static_cast<float>(state.lossScale->value);
+    // The first step also pays for touching the arena's pages.
+    executor.setProfiling(options.profile && state.step > start.step);
+    model.setCompression(state.updates);
+    StepResult result;
+    try {
+      Counts counts = count(batch);
+      inspector.watchStep(state.step + 1, state.lossScale,
+                          [&] { result = model.train(batch, inputs, counts); });
+    } catch (const Error &) {
+      flushMetrics();
+      progress.endLine();
+      throw;
+    }
+    executor.setProfiling(false);
+    return result;
+  }
+
+  void runStep() {
+    Stopwatch stopwatch;
+    const Batch &batch = prefetcher.take();
+    double rate = plan.learningRate.at(state.updates);
+    int64_t sentBefore = executor.getBytesSent();
+    StepResult result = train(batch, rate);
+    Tally all = agree({result.scores, batch.getExamples(), batch.getTokens()});
+
+    bool skipped = !std::isfinite(result.gradNorm);
+    std::optional<double> usedScale;
+    bool isBackOff = false;
+    if (state.lossScale) {
+      usedScale = state.lossScale->value;
+      isBackOff = skipped && state.lossScale->canBackOff();
+      state.lossScale->advance(skipped, plan.numbers.lossScaleWindow);
+    }
+    ++state.step;
+    state.updates += skipped ? 0 : 1;
+    state.skipsInARow = skipped && !isBackOff ? state.skipsInARow + 1 : 0;
+    // The scale has no part in the loss.
+    areWeightsSuspect =
+        state.skipsInARow > 0 || (skipped && !std::isfinite(all.scores.loss));
+    state.tokens += all.tokens;
+    report(
+        {.step = state.step,
+         .scores = all.scores,
+         .learningRate = rate,
+         .gradNorm = result.gradNorm,
+         .examples = all.examples,
+         .tokens = all.tokens,
+         .seconds = stopwatch.getSeconds(),
+         .skipped = skipped,
+         .lossScale = usedScale,
+         .bytesSent = group.getSize() > 1
+                          ? std::optional(executor.getBytesSent() - sentBefore)
+                          : std::nullopt});
+
+    if (state.skipsInARow >= kMostSkipsInARow) {
+      checkStatesAreFinite();
+      group.together([&] {
+        diverge(fmt::format("the gradient was not finite {} times in a row",
+                            state.skipsInARow));
+      });
+    }
+  }
+
+  void report(const StepMetrics &step) {
+    bool startsLoop = plan.startsLoop(step.step);
+    state.loopSteps = startsLoop ? 1 : state.loopSteps + 1;
+    state.scores.addToMean(step.scores, state.loopSteps);
+    throughput.addStep(step.examples, step.seconds, startsLoop);
+    state.examplesPerSecond = throughput.get();
+    if (step.step == start.step + 1)
+      times.firstStep = step.seconds;
+
+    if (metrics)
+      metrics->addStep(step);
+    progress.addStep(step);
+    if (plan.startsLoop(step.step + 1) || isLastStep()) {
+      flushMetrics();
+      progress.show();
+    }
+    if (state.skipsInARow > 0) {
+      progress.endLine();
+      note("warning: skipped step {}: its gradient is not finite", step.step);
+    }
+  }
+
+  void checkStatesAreFinite() {
+    // A bad weight is the likelier cause, and the more useful one to hear of.
+    group.together([&] {
+      for (schema::Role role :
+           {schema::Role::Parameter, schema::Role::Optimizer})
+        if (std::optional<std::string> name = findNonFinite(
+                executor, selectStates(executor.getProgram(), {role})))
+          diverge(fmt::format("the tensor '{}' is not finite", *name));
+    });
+  }
+
+  [[noreturn]] void diverge(std::string_view cause) {
+    flushMetrics();
+    fail("training stopped at step {}: {}. {}", state.step, cause,
+         savedStep > 0
+             ? fmt::format("The checkpoint of step {} is kept", savedStep)
+             : "Check the initial weights, or try a lower --lr");
+  }
+
+  bool isEpochSaveDue() const {
+    return options.saveEveryEpoch &&
+           (isLastStep() || (plan.endsEpoch(state.step) && !areWeightsSuspect));
+  }
+
+  bool isSaveDue() const {
+    if (isLastStep() || isEpochSaveDue())
+      return true;
+    if (areWeightsSuspect)
+      return false;
+    return options.saveEvery ? endsPeriod(state.step, *options.saveEvery)
+                             : isSaveOverdue;
+  }
+
+  void save() {
+    checkStatesAreFinite();
+    // A checkpoint must never be ahead of the log.
+    if (metrics)
+      metrics->sync();
+    state.seconds = getWallTime();
+    Checkpoint::save(output ? output->getCheckpoints() : "", executor, state,
+                     plan.settings);
+    savedStep = state.step;
+    sinceSave = {};
+    agree();
+  }
+
+  void evaluateIfDue() {
+    if (!plan.evalData ||
+        !(isLastStep() || endsPeriod(state.step, options.evalEvery)))
+      return;
+    evaluation = evaluate(model, *plan.evalData,
+                          [&] { return interrupts.getSignal() != 0; });
+    agree();
+    if (!evaluation || !metrics)
+      return;
+    metrics->addEvaluation(state.step, *evaluation);
+    metrics->flush();
+    progress.endLine();
+    const Scores &scores = evaluation->scores;
+    std::string line = fmt::format("step {}/{}  eval_loss {:.4f}", state.step,
+                                   plan.totalSteps, scores.loss);
+    if (Task task = model.getTask(); isMasked(task) || labelsExamples(task))
+      line += fmt::format(
+          "  accuracy {:.4f}",
+          (isMasked(task) ? scores.labels : scores.examples).accuracy);
+    note("{}", line);
+  }
+
+  int suspend() {
+    if (state.step > savedStep)
+      save();
+    note("Interrupted after step {}. Run the same command to resume",
+         state.step);
+    return 128 + signal;
+  }
+
+  int finish() {
+    if (!metrics)
+      return 0;
+    if (state.lossScale && state.updates == 0)
+      note("warning: every step was skipped. Lower --initial-loss-scale");
+    state.seconds = getWallTime();
+    std::string summary = Summary{model.getTask(), state, times, evaluation,
+                                  plan.evalData ? plan.evalData->getHash() : ""}
+                              .getLine();
+    metrics->sync();
+    output->markFinished(executor, summary);
+    reportPeakMemory(executor.getProgram());
+    note("Wrote the model to {}", output->getPath().native());
+    return reportSummary(summary, options.expectations);
+  }
+
+  Model &model;
+  Executor &executor;
+  Group &group;
+  const RunOptions &options;
+  TrainingPlan &plan;
+  UpdateInputs inputs;
+  Inspector &inspector;
+  /// Only the chief has this, and `metrics`.
+  const OutputFolder *output;
+
+  const RunState start;
+  RunState state;
+  int64_t savedStep;
+  /// Whether the weights may be why the last step was skipped. They must not
+  /// then displace good checkpoints.
+  bool areWeightsSuspect = false;
+  /// What the ranks last agreed on.
+  int signal = 0;
+  bool isSaveOverdue = false;
+  /// The latest one, unless it was interrupted.
+  std::optional<Evaluation> evaluation;
+  Stopwatch sinceStart;
+  Stopwatch sinceSave;
+  StartTimes times;
+  Throughput throughput;
+
+  Interrupts interrupts;
+  std::optional<MetricsLog> metrics;
+  ProgressLine progress;
+  Prefetcher prefetcher;
+};
+
+} // namespace
+
+int runLoop(const Run &run) { return Loop(run).run(); }
+
+} // namespace cogway::runtime
