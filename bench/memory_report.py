@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from html import escape
 
+from bench.chart import Axis, Chart
 from bench.markdown import Row, format_mebibytes, format_seconds, format_table
 from bench.memory import LENGTHS, TRADEOFF_WORKLOAD
 from bench.results import Results, Tradeoff
@@ -11,8 +11,6 @@ from bench.results import Results, Tradeoff
 GIB = 1 << 30
 # Okabe and Ito's, for colour-blind readers.
 COLOURS = {"Cogway": "#0072b2", "PyTorch": "#d55e00"}
-WIDTH, HEIGHT = 760, 440
-LEFT, RIGHT, TOP, BOTTOM = 64, 736, 76, 384
 
 
 def list_largest_batches(results: Results) -> Iterator[Row]:
@@ -83,67 +81,31 @@ def choose_ticks(most: float) -> list[float]:
     return [step * i for i in range(math.ceil(1.05 * most / step) + 1)]
 
 
-def draw_text(x: float, y: float, text: str, anchor: str, colour: str) -> str:
-    return (
-        f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}" fill="{colour}">'
-        f"{escape(text)}</text>"
-    )
-
-
 def draw_tradeoffs(points: Sequence[Tradeoff], subtitle: str) -> str:
     """Time against memory, as SVG. The points are of one precision."""
     sizes = choose_ticks(max(p.timing.peak_bytes for p in points) / GIB)
     times = choose_ticks(max(p.timing.step_seconds for p in points))
-
-    def locate(gibibytes: float, seconds: float) -> tuple[float, float]:
-        return (
-            LEFT + (RIGHT - LEFT) * gibibytes / sizes[-1],
-            BOTTOM - (BOTTOM - TOP) * seconds / times[-1],
-        )
-
-    ink, faint = "#1f2933", "#616e7c"
-    title = f"A step of {TRADEOFF_WORKLOAD}: time against memory"
-    parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{HEIGHT}" '
-        f'viewBox="0 0 {WIDTH} {HEIGHT}" font-family="Helvetica, Arial, sans-serif" '
-        'font-size="13" role="img">',
-        f"<title>{title}</title>",
-        f'<rect width="{WIDTH}" height="{HEIGHT}" fill="#fff"/>',
-        '<g font-size="18" font-weight="bold">',
-        draw_text(20, 32, title, "start", ink),
-        "</g>",
-        draw_text(20, 53, subtitle, "start", faint),
-        draw_text(
-            (LEFT + RIGHT) / 2, BOTTOM + 42, "Peak resident memory", "middle", faint
-        ),
-    ]
-    for size in sizes:
-        x, _ = locate(size, 0)
-        parts.append(f'<path d="M{x:.1f} {TOP}V{BOTTOM}" stroke="#e4e7eb"/>')
-        parts.append(draw_text(x, BOTTOM + 20, f"{size:g} GiB", "middle", faint))
-    for seconds in times:
-        _, y = locate(0, seconds)
-        parts.append(f'<path d="M{LEFT} {y:.1f}H{RIGHT}" stroke="#e4e7eb"/>')
-        parts.append(draw_text(LEFT - 8, y + 4, f"{seconds:g} s", "end", faint))
-
+    chart = Chart(
+        f"A step of {TRADEOFF_WORKLOAD}: time against memory",
+        subtitle,
+        Axis("Peak resident memory", {size: f"{size:g} GiB" for size in sizes}),
+        Axis("", {seconds: f"{seconds:g} s" for seconds in times}),
+    )
     for program, colour in COLOURS.items():
-        marks = sorted(
-            (*locate(p.timing.peak_bytes / GIB, p.timing.step_seconds), p.setting)
+        own = sorted(
+            (p.timing.peak_bytes / GIB, p.timing.step_seconds, p.setting)
             for p in points
             if p.program == program
         )
-        if not marks:
+        if not own:
             continue
-        line = " ".join(f"{x:.1f},{y:.1f}" for x, y, _ in marks)
-        parts.append(f'<polyline points="{line}" fill="none" stroke="{colour}"/>')
-        for index, (x, y, setting) in enumerate(marks):
-            parts.append(f'<circle cx="{x:.1f}" cy="{y:.1f}" r="4" fill="{colour}"/>')
+        marks = chart.add_line([point[:2] for point in own], colour, 4)
+        for index, ((x, y), point) in enumerate(zip(marks, own, strict=True)):
             # The line falls to the right, so labels alternate on its free sides.
             if index % 2 == 1:
-                parts.append(draw_text(x - 6, y + 16, setting, "end", colour))
+                chart.add_text(x - 6, y + 16, point[2], "end", colour)
             else:
-                parts.append(draw_text(x + 6, y - 8, setting, "start", colour))
-        x, y, _ = marks[0]
-        name = draw_text(x, y - 28, program, "middle", colour)
-        parts.append(f'<g font-weight="bold">{name}</g>')
-    return "\n".join([*parts, "</svg>\n"])
+                chart.add_text(x + 6, y - 8, point[2], "start", colour)
+        x, y = marks[0]
+        chart.add_text(x, y - 28, program, "middle", colour, 'font-weight="bold"')
+    return chart.finish()

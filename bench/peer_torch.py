@@ -36,6 +36,8 @@ def time_steps(
         trainer.compile(dynamic=workload.ragged)
     elif mode == "checkpoint":
         trainer.checkpoint_layers()
+    elif mode == "ddp":
+        trainer.distribute()
     batches = read_batches(data, workload.examples)
     seconds = []
     signal.alarm(patience)
@@ -90,7 +92,7 @@ def main() -> None:
     parser.add_argument("precision", choices=ELEMENTS)
     parser.add_argument("--data", type=Path)
     parser.add_argument(
-        "--mode", choices=["eager", "compile", "checkpoint"], default="eager"
+        "--mode", choices=["eager", "compile", "checkpoint", "ddp"], default="eager"
     )
     parser.add_argument("--threads", type=int, required=True)
     parser.add_argument("--budget", type=float, required=True)

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +22,7 @@ class ProgramError(Exception):
 @dataclass(frozen=True)
 class Finished:
     output: str
+    log: str
     seconds: float
     cpu_seconds: float
     peak_bytes: int
@@ -66,7 +67,12 @@ def run(
         peak_bytes = usage.ru_maxrss * 1024
         cpu_seconds = usage.ru_utime + usage.ru_stime
         return Finished(
-            output.read(), seconds, cpu_seconds, peak_bytes, first_step or seconds
+            output.read(),
+            "".join(log),
+            seconds,
+            cpu_seconds,
+            peak_bytes,
+            first_step or seconds,
         )
 
 
@@ -76,13 +82,18 @@ def run_cogway(folder: Path, *arguments: object, echo: bool = False) -> Finished
     return run(BIN / "cogway", *arguments, env=env, echo=echo)
 
 
-def run_pytorch(module: str, *arguments: object, echo: bool = False) -> Finished:
-    """Runs a module of this package, with tcmalloc and an empty cache."""
+def run_pytorch(
+    module: str, *arguments: object, echo: bool = False, under: Sequence[str] = ()
+) -> Finished:
+    """Runs a module of this package, with tcmalloc and an empty cache.
+
+    `under` is a program that runs Python.
+    """
     # With glibc's allocator, PyTorch faults its large tensors in on every step.
     tcmalloc = ctypes.util.find_library("tcmalloc_minimal")
     if not tcmalloc:
         sys.exit("error: PyTorch needs libtcmalloc_minimal for a fair comparison")
     with tempfile.TemporaryDirectory() as cache:
         env = {"LD_PRELOAD": tcmalloc, "TORCHINDUCTOR_CACHE_DIR": cache}
-        command = sys.executable, "-m", f"bench.{module}"
+        command = *under, sys.executable, "-m", f"bench.{module}"
         return run(*command, *arguments, env=env, echo=echo)

@@ -11,7 +11,9 @@ from typing import Any
 
 import torch
 import transformers
+from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import fp16_compress_hook
 from torch.nn.functional import cross_entropy
+from torch.nn.parallel import DistributedDataParallel
 from torch.nn.utils.rnn import pad_sequence
 
 from bench.workloads import IGNORED, LOSS_SCALE, Example, Workload
@@ -93,6 +95,18 @@ class Trainer:
 
     def compile(self, dynamic: bool, **options: Any) -> None:
         self.forward = torch.compile(self.compute_loss, dynamic=dynamic, **options)
+
+    def distribute(self) -> None:
+        """DDP with 16-bit gradients, on the ranks that the environment names."""
+        torch.distributed.init_process_group("gloo")
+        whole = torch.nn.ModuleList([self.model])
+        vars(whole)["forward"] = self.compute_loss
+        # One seed has given all ranks the same weights.
+        ddp = DistributedDataParallel(
+            whole, gradient_as_bucket_view=True, init_sync=False
+        )
+        ddp.register_comm_hook(None, fp16_compress_hook)
+        self.forward = ddp
 
     def checkpoint_layers(self) -> None:
         model: Any = self.model

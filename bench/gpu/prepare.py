@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 from bench.gpu.jobs import list_jobs
+from bench.gpu.ranks import list_trainers
 from bench.measure import write_model
 from bench.process import BIN, ProgramError, run, run_cogway
 
@@ -25,7 +26,8 @@ def write_files(files: Path, target: str, small: bool, cases: str) -> None:
     (files / "cases").mkdir()
     run(BIN / "cogway-op-tests", "save", target, REFERENCE, files / "cases", cases)
     shutil.copy(BIN / "cogway-op-runner", files)
-    for job in list_jobs(small):
+    jobs = list_jobs(small)
+    for job in jobs:
         print(f"Compiling {job.name}", file=sys.stderr)
         folder = job.locate(files)
         folder.mkdir(parents=True)
@@ -35,7 +37,9 @@ def write_files(files: Path, target: str, small: bool, cases: str) -> None:
         model += [] if job.goal else ["--adam-epsilon=1e-3"]
         # The CPU need only hold the examples of the comparison.
         bound = f"--micro-batch-size={job.check_examples}"
-        for name, options in [("gpu", [target]), ("cpu", [REFERENCE, bound])]:
+        trainers = {"gpu": [target], "cpu": [REFERENCE, bound]}
+        trainers |= list_trainers(target, REFERENCE) if job == jobs[0] else {}
+        for name, options in trainers.items():
             output = "-o", folder / name
             run_cogway(files, "compile", *model, "--target", *options, *output)
     shutil.rmtree(files / "cache")
@@ -81,6 +85,7 @@ def main() -> None:
     if args.emulate:
         stand_ins = BIN.parent / "test" / "cuda" / "lib"
         env = {"LD_LIBRARY_PATH": str(stand_ins), "PYTHON": sys.executable}
+        env |= {"COGWAY_EMULATED_GPUS": "2"}
         os.execve(args.folder / "run", [args.folder / "run"], os.environ | env)
 
 

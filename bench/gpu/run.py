@@ -15,6 +15,7 @@ from pathlib import Path
 from bench.arguments import CORES
 from bench.gpu import checks
 from bench.gpu.jobs import Job, list_jobs
+from bench.gpu.ranks import check_ranks
 from bench.gpu.session import FAILED, Row, Session, attempt
 from bench.gpu.timing import Peer, Race, start_peers
 from bench.markdown import format_table
@@ -101,7 +102,12 @@ def run_timings(session: Session, peers: dict[Job, list[Peer]]) -> list[Row]:
 
 def find_libraries() -> str:
     """The search path, then the toolkit's folder, then those of PyTorch's wheels."""
-    wheels = [str(p) for entry in sys.path for p in Path(entry).glob("nvidia/cu13/lib")]
+    folders = [
+        Path(entry) / "nvidia" / n / "lib"
+        for entry in sys.path
+        for n in ("cu13", "nccl")
+    ]
+    wheels = [str(folder) for folder in folders if folder.is_dir()]
     toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda")) / "lib64"
     return ":".join(
         filter(None, [os.environ.get("LD_LIBRARY_PATH"), str(toolkit), *wheels])
@@ -121,7 +127,8 @@ def main() -> None:
         # After the peers have started, which bring libraries of their own.
         os.environ["LD_LIBRARY_PATH"] = find_libraries()
         try:
-            rows = run_checks(early, [job for job in jobs if not job.goal])
+            rows = check_ranks(early, jobs[0])
+            rows += run_checks(early, [job for job in jobs if not job.goal])
             for some in peers.values():
                 for peer in some:
                     peer.wait_until_ready(early.seconds_left)

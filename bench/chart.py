@@ -1,0 +1,69 @@
+"""Charts of lines, as SVG."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from html import escape
+
+WIDTH, HEIGHT = 760, 440
+LEFT, RIGHT, TOP, BOTTOM = 64, 736, 76, 384
+INK, FAINT, GRID = "#1f2933", "#616e7c", "#e4e7eb"
+Point = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Axis:
+    name: str
+    # The label at each value. The axis runs from the lowest to the highest.
+    ticks: Mapping[float, str]
+
+    def measure(self, value: float) -> float:
+        return (value - min(self.ticks)) / (max(self.ticks) - min(self.ticks))
+
+
+class Chart:
+    def __init__(self, title: str, subtitle: str, across: Axis, up: Axis) -> None:
+        self.across, self.up = across, up
+        self.parts = [
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" '
+            f'height="{HEIGHT}" viewBox="0 0 {WIDTH} {HEIGHT}" '
+            'font-family="Helvetica, Arial, sans-serif" font-size="13" role="img">',
+            f"<title>{escape(title)}</title>",
+            f'<rect width="{WIDTH}" height="{HEIGHT}" fill="#fff"/>',
+        ]
+        self.add_text(20, 32, title, "start", INK, 'font-size="18" font-weight="bold"')
+        self.add_text(20, 53, subtitle, "start", FAINT)
+        self.add_text((LEFT + RIGHT) / 2, BOTTOM + 42, across.name, "middle", FAINT)
+        for value, label in across.ticks.items():
+            x, _ = self.locate(value, 0)
+            self.parts.append(f'<path d="M{x:.1f} {TOP}V{BOTTOM}" stroke="{GRID}"/>')
+            self.add_text(x, BOTTOM + 20, label, "middle", FAINT)
+        for value, label in up.ticks.items():
+            _, y = self.locate(0, value)
+            self.parts.append(f'<path d="M{LEFT} {y:.1f}H{RIGHT}" stroke="{GRID}"/>')
+            self.add_text(LEFT - 8, y + 4, label, "end", FAINT)
+
+    def locate(self, across: float, up: float) -> Point:
+        return (
+            LEFT + (RIGHT - LEFT) * self.across.measure(across),
+            BOTTOM - (BOTTOM - TOP) * self.up.measure(up),
+        )
+
+    def add_text(
+        self, x: float, y: float, text: str, anchor: str, colour: str, style: str = ""
+    ) -> None:
+        place = f'x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}" fill="{colour}"'
+        self.parts.append(f"<text {place} {style}>{escape(text)}</text>")
+
+    def add_line(self, values: Sequence[Point], colour: str, dot: float) -> list[Point]:
+        """Returns where the points are. `dot` is their radius."""
+        marks = [self.locate(*value) for value in values]
+        line = " ".join(f"{x:.1f},{y:.1f}" for x, y in marks)
+        self.parts.append(f'<polyline points="{line}" fill="none" stroke="{colour}"/>')
+        self.parts += [
+            f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{dot}" fill="{colour}"/>'
+            for x, y in marks
+        ]
+        return marks
+
+    def finish(self) -> str:
+        return "\n".join([*self.parts, "</svg>\n"])
