@@ -1,14 +1,17 @@
 find_program(FLATC flatc REQUIRED)
 
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
-set(schemaHeader ${generated}/runtime/Schema/Program_generated.h)
-add_custom_command(
-  OUTPUT ${schemaHeader}
-  COMMAND ${FLATC} --cpp --scoped-enums --gen-object-api
-          -o ${generated}/runtime/Schema
-          ${CMAKE_CURRENT_SOURCE_DIR}/Schema/Program.fbs
-  DEPENDS Schema/Program.fbs)
-add_custom_target(CogwaySchemaHeader DEPENDS ${schemaHeader})
+foreach(schema Messages Program)
+  set(header ${generated}/runtime/Schema/${schema}_generated.h)
+  add_custom_command(
+    OUTPUT ${header}
+    COMMAND ${FLATC} --cpp --scoped-enums --gen-object-api
+            -o ${generated}/runtime/Schema
+            ${CMAKE_CURRENT_SOURCE_DIR}/Schema/${schema}.fbs
+    DEPENDS Schema/${schema}.fbs)
+  list(APPEND schemaHeaders ${header})
+endforeach()
+add_custom_target(CogwaySchemaHeader DEPENDS ${schemaHeaders})
 
 # All that the compiler and the runtime share: the schema and the kernel ABI.
 add_library(CogwaySchema INTERFACE)
@@ -69,7 +72,9 @@ find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 
 add_library(CogwayRuntime STATIC
   Checkpoint/Checkpoint.cpp
+  Checkpoint/Checksum.cpp
   Checkpoint/RankStates.cpp
+  Checkpoint/SavedTensors.cpp
   Collectives/Launcher.cpp
   Collectives/Mpi.cpp
   Collectives/MpiGroup.cpp
@@ -80,12 +85,14 @@ add_library(CogwayRuntime STATIC
   Command/RecipeFile.cpp
   Command/Run.cpp
   Command/RunOptions.cpp
+  Command/Servers.cpp
   Command/Tokenize.cpp
   Command/UpdateOptions.cpp
   Data/Batch.cpp
   Data/Corpus.cpp
   Data/Dataset.cpp
   Data/ExampleList.cpp
+  Data/Fields.cpp
   Data/Inputs.cpp
   Data/Intake.cpp
   Data/JsonLines.cpp
@@ -110,13 +117,28 @@ add_library(CogwayRuntime STATIC
   Memory/Spool.cpp
   Model/DataSetup.cpp
   Model/Decoder.cpp
+  Model/FieldInputs.cpp
   Model/InitialWeights.cpp
+  Model/Lookups.cpp
   Model/Model.cpp
   Model/Scores.cpp
   Package/Package.cpp
   Records/Features.cpp
   Records/RecordFile.cpp
   Records/RecordStream.cpp
+  Servers/Address.cpp
+  Servers/BlockStore.cpp
+  Servers/Catalog.cpp
+  Servers/Cluster.cpp
+  Servers/Link.cpp
+  Servers/LocalJob.cpp
+  Servers/Outbox.cpp
+  Servers/RemoteWeights.cpp
+  Servers/Server.cpp
+  Servers/Session.cpp
+  Servers/Team.cpp
+  Servers/TrainerGroup.cpp
+  Servers/Wire.cpp
   Support/Files.cpp
   Support/Hash.cpp
   Support/Json.cpp
@@ -150,6 +172,7 @@ add_library(CogwayRuntime STATIC
   Training/Settings.cpp
   Training/Summary.cpp
   Training/Trainer.cpp
+  Weights/Blocks.cpp
   Weights/Folder.cpp
   Weights/Safetensors.cpp
   Weights/States.cpp
@@ -159,3 +182,18 @@ target_include_directories(CogwayRuntime SYSTEM PRIVATE
 target_link_libraries(CogwayRuntime
   PUBLIC CogwayDevices CLI11::CLI11 nlohmann_json::nlohmann_json
   PRIVATE ${PCRE2_ARCHIVE} ${UTF8PROC_ARCHIVE} ${XXHASH_ARCHIVE} ${ZLIB_ARCHIVE})
+
+# Apart from the rest, so that only a trainer with servers carries it. Archives
+# again: gRPC's shared libraries change their names with every release.
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(GRPC REQUIRED grpc++)
+set(grpcArchives ${GRPC_STATIC_LIBRARIES})
+list(REMOVE_DUPLICATES grpcArchives)
+list(REMOVE_ITEM grpcArchives dl rt)
+list(TRANSFORM grpcArchives REPLACE ".+" "-l:lib\\0.a")
+add_library(CogwayGrpc STATIC Servers/Grpc.cpp)
+target_include_directories(CogwayGrpc SYSTEM PRIVATE ${GRPC_INCLUDE_DIRS})
+target_link_directories(CogwayGrpc PUBLIC ${GRPC_STATIC_LIBRARY_DIRS})
+target_link_libraries(CogwayGrpc
+  PUBLIC CogwayRuntime
+  PRIVATE "$<LINK_GROUP:RESCAN,${grpcArchives}>")

@@ -57,9 +57,9 @@ install_packages() {
 build_project() {
   local packages=(
     ccache clang-22 cmake flatbuffers-compiler libcli11-dev libcrcutil-dev
-    libflatbuffers-dev libfmt-dev libpcre2-dev libprotozero-dev
+    libflatbuffers-dev libfmt-dev libgrpc++-dev libpcre2-dev libprotozero-dev
     libtomlplusplus-dev libutf8proc-dev libxxhash-dev libzstd-dev lld-22
-    ninja-build nlohmann-json3-dev openmpi-bin zlib1g-dev
+    ninja-build nlohmann-json3-dev openmpi-bin pkgconf zlib1g-dev
   )
   local options=()
   if [[ -n ${MLIR_DIR-} ]]; then

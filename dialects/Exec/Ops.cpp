@@ -140,8 +140,10 @@ SmallVector<Transfer> StartOp::getTransfers() {
     } else {
       transfers.push_back(transfer);
     }
-    next = isInPlace() ? transfer.source + abi::getPlannedBytes(from.getBytes())
-                       : -1;
+    // What follows a dynamic size would have it travel at its bound.
+    next = isInPlace() && transfer.whole.getStatic()
+               ? transfer.source + abi::getPlannedBytes(from.getBytes())
+               : -1;
   }
   return transfers;
 }

@@ -56,7 +56,8 @@ def Exec_StateOp : Exec_Op<"state", [InModule]> {
   let description = [{
     A cache lies at the start of the transient part of the arena, so it costs
     training nothing, and lasts only through entry points that keep it. State
-    that differs between ranks is `per_rank`, or a `shard_of` so many rows.
+    that differs between ranks is `per_rank`, or a `shard_of` so many rows. A
+    server's may be a `block` of a tensor. It starts as `values`, or as zeros.
 
     ```mlir
     exec.state "parameter" "w" aliases [] at 0 : !train.tensor<f32[16, 16]>
@@ -66,7 +67,8 @@ def Exec_StateOp : Exec_Op<"state", [InModule]> {
       Train_Choice<["parameter", "optimizer_state", "accumulator", "cache"]>:$role,
       StrAttr:$state_name, StrArrayAttr:$aliases, Exec_Bytes:$offset,
       TypeAttrOf<Train_Tensor>:$type, OptionalAttr<Train_Count>:$shard_of,
-      UnitAttr:$per_rank);
+      UnitAttr:$per_rank, OptionalAttr<DictionaryAttr>:$block,
+      OptionalAttr<DenseF64ArrayAttr>:$values);
   let assemblyFormat = [{
     $role $state_name `aliases` $aliases `at` $offset attr-dict `:` $type
   }];
@@ -144,6 +146,10 @@ def Exec_InputOp : Exec_PortOp<"input"> {
 
 def Exec_OutputOp : Exec_PortOp<"output"> {
   let summary = "A slice that the host reads after the call";
+}
+
+def Exec_SendOp : Exec_PortOp<"send"> {
+  let summary = "A slice that the host reads at this point, to push it to servers";
 }
 
 def Exec_LaunchOp : Exec_Op<"launch",

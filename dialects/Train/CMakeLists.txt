@@ -22,6 +22,7 @@ cogway_add_library(CogwayTrainDialect
   Movement.cpp
   Pointwise.cpp
   Reductions.cpp
+  Sampled.cpp
   Segments.cpp
   Signature.cpp
   Sparse.cpp

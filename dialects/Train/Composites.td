@@ -113,7 +113,9 @@ def Train_DropoutOp : Train_CompositeOp<"dropout", [RandomOp]> {
 }
 
 class Train_ScoreOp<string mnemonic> : Train_Op<mnemonic,
-    [FullPrecision, HasRule, HasDecomposition, HasIndices], [{
+    [FullPrecision, HasRule, HasDecomposition,
+     DeclareOpInterfaceMethods<IndexingOp, ["getIgnored"]>], [{
+  abi::Ignored $cppClass::getIgnored() { return abi::Ignored::Label; }
   DimensionRule $cppClass::getDimensionRule() {
     int64_t rank = getType().getRank();
     DimensionRule::Labels rows = DimensionRule::range(0, rank);

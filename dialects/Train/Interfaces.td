@@ -78,7 +78,10 @@ def IndexingOp : Train_Interface<"IndexingOp"> {
   let description = "An op that treats an integer operand as indices.";
   let methods = [
     InterfaceMethod<"The indices, and the size that they must stay below.",
-      "std::pair<::mlir::Value, ::cogway::train::Dim>", "getIndexRange">
+      "std::pair<::mlir::Value, ::cogway::train::Dim>", "getIndexRange">,
+    InterfaceMethod<"The other values that may stand among them.",
+      "::cogway::abi::Ignored", "getIgnored", (ins), "",
+      "return ::cogway::abi::Ignored::None;">
   ];
 }
 

@@ -24,6 +24,18 @@ LogicalResult ConstantOp::verify() {
   return success();
 }
 
+LogicalResult LiteralOp::verify() {
+  if (Dim count = product(getType().getShape());
+      count != std::ssize(getValues()))
+    return emitOpError() << "has " << getValues().size() << " values for "
+                         << count.str() << " elements";
+  for (double value : getValues())
+    if (!getType().isFloat() &&
+        (value != std::trunc(value) || std::abs(value) > INT32_MAX))
+      return emitOpError() << "value " << value << " is not an i32";
+  return success();
+}
+
 LogicalResult IotaOp::verify() {
   return verifyAxes(*this, getDim(), getType());
 }

@@ -13,6 +13,19 @@ def Train_ConstantOp : Train_ElementwiseOp<"constant", [View]> {
   let extraClassDeclaration = "double getNumber();";
 }
 
+def Train_LiteralOp : Train_Op<"literal"> {
+  let summary = "A tensor of `f32` or `i32` with the listed elements";
+  let description = [{
+    ```mlir
+    %steps = train.literal {values = array<f64: 1.0, 0.5, 0.25>} : f32[3]
+    ```
+  }];
+  let arguments = (ins DenseF64ArrayAttr:$values);
+  let results = (outs AnyTypeOf<[Train_F32s, Train_Ints], "tensor of f32 or i32",
+                                "::cogway::train::TensorType">:$result);
+  let hasVerifier = 1;
+}
+
 def Train_SizeOp : Train_ElementwiseOp<"size", [View]> {
   let summary = "A tensor that holds a run-time size everywhere";
   let description = [{

@@ -6,6 +6,7 @@
 #include "dialects/Train/DimensionRule.h"
 #include "dialects/Train/Lanes.h"
 #include "dialects/Train/Tensor.h"
+#include "runtime/ABI/Indices.h"
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/IR/OpImplementation.h"

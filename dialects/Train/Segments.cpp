@@ -106,4 +106,21 @@ Tensors LastRowsOp::decompose(ArrayRef<Tensor> x) {
   return {gather(x[0], ends - 1)};
 }
 
+LogicalResult SequencePoolOp::verify() { return verifyRowPerExample(*this); }
+
+Tensors SequencePoolOp::decompose(ArrayRef<Tensor> x) {
+  Builder &b = x[0].getBuilder();
+  ArrayRef<Dim> shape = getType().getShape();
+  Tensor starts = offsets(x[1]);
+  Tensor length =
+      (starts.slice(0, 1, shape[0]) - starts.slice(0, 0, shape[0])).f32();
+  Tensor y = scatterAdd(constant(b, getType().with(b.getF32Type()), 0),
+                        segmentIds(x[1]), x[0].f32());
+  if (getKind() != "sum") {
+    Tensor count = max(length, 1);
+    y = y / (getKind() == "sqrt" ? sqrt(count) : count).spread(shape);
+  }
+  return {select(length.spread(shape) > 0, y, getPad().value_or(0))};
+}
+
 } // namespace cogway::train

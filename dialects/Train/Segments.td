@@ -55,3 +55,21 @@ class Train_RowPerExampleOp<string which> : Train_SegmentsOp<which # "_rows"> {
 
 def Train_FirstRowsOp : Train_RowPerExampleOp<"first">;
 def Train_LastRowsOp : Train_RowPerExampleOp<"last">;
+
+def Train_SequencePoolOp : Train_SegmentsOp<"sequence_pool",
+    [FullPrecision, HasDecomposition]> {
+  let summary = "The average of each example's rows";
+  let description = [{
+    With `kind = "sum"` it is their sum, and with `"sqrt"` that over the root of
+    their number. An example with no rows gives `pad`, or 0.
+
+    ```mlir
+    %y = train.sequence_pool %x, %segments
+        : (f32[T, 8], segments<B, T, S>) -> f32[B, 8]
+    ```
+  }];
+  let arguments = (ins Train_Floats:$input, Train_Segments:$segments,
+                       OptionalAttr<Train_Choice<["average", "sum", "sqrt"]>>:$kind,
+                       OptionalAttr<Train_Real>:$pad);
+  let results = (outs Train_Floats:$result);
+}

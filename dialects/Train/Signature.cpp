@@ -6,11 +6,40 @@ namespace cogway::train {
 
 static constexpr std::array kArgumentRoles{kInput, kParameter, kOptimizerState,
                                            kAccumulator, kCache};
-static constexpr std::array kResultRoles{kOutput, kGradient, kUpdates};
+static constexpr std::array kResultRoles{kOutput, kGradient, kUpdates, kSends};
 
 static bool isRole(StringRef name) {
   return llvm::is_contained(kArgumentRoles, name) ||
          llvm::is_contained(kResultRoles, name);
+}
+
+static constexpr std::array<std::pair<StringRef, int64_t BlockPlace::*>, 4>
+    kPlaceNumbers{{{"rows", &BlockPlace::rows},
+                   {"index", &BlockPlace::index},
+                   {"first", &BlockPlace::first},
+                   {"step", &BlockPlace::step}}};
+
+std::optional<BlockPlace> BlockPlace::read(Attribute attribute) {
+  auto fields = dyn_cast_if_present<DictionaryAttr>(attribute);
+  if (!fields || !fields.getAs<StringAttr>("of"))
+    return std::nullopt;
+  BlockPlace place{fields.getAs<StringAttr>("of").str()};
+  for (auto [name, member] : kPlaceNumbers) {
+    auto number = fields.getAs<IntegerAttr>(name);
+    if (!number)
+      return std::nullopt;
+    place.*member = number.getValue().getSExtValue();
+  }
+  return place;
+}
+
+DictionaryAttr BlockPlace::write(MLIRContext *context) const {
+  OpBuilder b(context);
+  NamedAttrList fields;
+  fields.set("of", b.getStringAttr(of));
+  for (auto [name, member] : kPlaceNumbers)
+    fields.set(name, b.getI64IntegerAttr(this->*member));
+  return fields.getDictionary(context);
 }
 
 Port::Port(Tensor tensor, DictionaryAttr attributes)
@@ -101,7 +130,10 @@ Tensor Signature::argument(StringRef role, StringRef name, Type type,
 void Signature::annotate(Tensor argument, StringRef name, Attribute value) {
   Port &port = arguments[cast<BlockArgument>(argument.get()).getArgNumber()];
   NamedAttrList attributes(port.attributes);
-  attributes.set(name, value);
+  if (value)
+    attributes.set(name, value);
+  else
+    attributes.erase(name);
   port.attributes = attributes.getDictionary(builder.getContext());
   changed = true;
 }
@@ -114,6 +146,13 @@ void Signature::addResult(StringRef role, StringRef name, Tensor tensor) {
   results.emplace_back(tensor, builder.getDictionaryAttr(builder.getNamedAttr(
                                    role, builder.getStringAttr(name))));
   changed = true;
+}
+
+void Signature::setResult(StringRef role, StringRef name, Tensor tensor) {
+  llvm::erase_if(results, [&](const Port &port) {
+    return port.role == role && port.name == name;
+  });
+  addResult(role, name, tensor);
 }
 
 std::vector<Port> Signature::takeResults(StringRef role) {
@@ -184,6 +223,17 @@ LogicalResult TrainDialect::verifyRegionArgAttribute(Operation *op, unsigned,
                   "true or false, or a number such as 0.1");
   if (attribute.getName() == kRateMultiplier)
     return expect(op, attribute, isFactor(value), "a number such as 0.5");
+  if (attribute.getName() == kTable) {
+    auto kind = dyn_cast<StringAttr>(value);
+    return expect(op, attribute,
+                  kind && (kind == kSparseTable || kind == kDistributedTable),
+                  R"("sparse" or "distributed")");
+  }
+  if (attribute.getName() == kBlock)
+    return expect(op, attribute, BlockPlace::read(value).has_value(),
+                  "{of, rows, index, first, step}");
+  if (attribute.getName() == kValues)
+    return expect(op, attribute, isa<DenseF64ArrayAttr>(value), "array<f64>");
   if (attribute.getName() == kShardOf)
     return expect(op, attribute, isa<IntegerAttr>(value), "a number of rows");
   if (attribute.getName() == kPerRank)

@@ -26,6 +26,7 @@ inline constexpr std::array<llvm::StringRef, 5> kTokenNames{
 inline constexpr llvm::StringLiteral kInput = "train.input";
 inline constexpr llvm::StringLiteral kParameter = "train.parameter";
 inline constexpr llvm::StringLiteral kOptimizerState = "train.optimizer_state";
+/// State that is never saved.
 inline constexpr llvm::StringLiteral kAccumulator = "train.accumulator";
 /// State that lasts only until an entry point that has no cache is called.
 inline constexpr llvm::StringLiteral kCache = "train.cache";
@@ -42,6 +43,29 @@ inline constexpr llvm::StringLiteral kDecay = "train.decay";
 /// A factor on the learning rate, for this parameter alone.
 inline constexpr llvm::StringLiteral kRateMultiplier = "train.rate_multiplier";
 
+/// Makes a parameter a table, whose gradient is only the rows that a batch
+/// reads. A distributed one is dealt out to servers by id, and descends by
+/// plain SGD.
+inline constexpr llvm::StringLiteral kTable = "train.table";
+inline constexpr llvm::StringLiteral kSparseTable = "sparse";
+inline constexpr llvm::StringLiteral kDistributedTable = "distributed";
+
+/// On a server's state, a `BlockPlace`.
+inline constexpr llvm::StringLiteral kBlock = "train.block";
+/// On an accumulator that holds a literal, its elements.
+inline constexpr llvm::StringLiteral kValues = "train.values";
+
+/// Row `i` of a block is row `first + i * step` of the tensor `of`, which has
+/// `rows` of them. `index` counts that tensor's blocks.
+struct BlockPlace {
+  /// Nothing unless `attribute` is as `write` makes it.
+  static std::optional<BlockPlace> read(mlir::Attribute attribute);
+  mlir::DictionaryAttr write(mlir::MLIRContext *context) const;
+
+  std::string of;
+  int64_t rows = 1, index = 0, first = 0, step = 1;
+};
+
 /// Optimizer state is the same on all ranks, unless it has one of these. A
 /// shard is this rank's rows, as `train.reduce_scatter` deals them out, of a
 /// tensor with so many rows. Other state is each rank's own.
@@ -50,9 +74,12 @@ inline constexpr llvm::StringLiteral kPerRank = "train.per_rank";
 
 /// A result has exactly one of these roles. An output has a name of its own; a
 /// gradient names a parameter; an update names the state that it replaces.
+/// What is sent is a parameter's gradient, which leaves for the servers as soon
+/// as it is complete.
 inline constexpr llvm::StringLiteral kOutput = "train.output";
 inline constexpr llvm::StringLiteral kGradient = "train.gradient";
 inline constexpr llvm::StringLiteral kUpdates = "train.updates";
+inline constexpr llvm::StringLiteral kSends = "train.sends";
 
 /// An argument or a result.
 struct Port {
@@ -88,11 +115,13 @@ public:
   /// Adds the argument, unless there is one with that role and name.
   Tensor argument(llvm::StringRef role, llvm::StringRef name, mlir::Type type,
                   llvm::ArrayRef<mlir::NamedAttribute> more = {});
-  /// Sets an attribute of one of the arguments.
+  /// Sets an attribute of one of the arguments. Null removes it.
   void annotate(Tensor argument, llvm::StringRef name, mlir::Attribute value);
   /// An `f32` scalar input.
   Tensor scalarInput(llvm::StringRef name);
   void addResult(llvm::StringRef role, llvm::StringRef name, Tensor tensor);
+  /// The same, in place of any result with that role and name.
+  void setResult(llvm::StringRef role, llvm::StringRef name, Tensor tensor);
   /// Removes and returns the results with that role.
   std::vector<Port> takeResults(llvm::StringRef role);
 

@@ -223,13 +223,15 @@ Tensor scatterAdd(Tensor table, Tensor indices, Tensor updates) {
                              indices, updates);
 }
 
-Tensor randomBits(Tensor keys, int64_t stream, ArrayRef<Dim> shape) {
+Tensor randomBits(Tensor keys, int64_t stream, ArrayRef<Dim> shape,
+                  Tensor rows) {
   Builder &b = keys.getBuilder();
   Tensor bits = keys.spread(shape);
   bits = hash(bits,
               build<StreamOp>(b, bits.getType(), b.getI64IntegerAttr(stream)));
   for (int64_t dim : axes(keys.getRank(), std::ssize(shape)))
-    bits = hash(bits, iota(b, shape, dim));
+    bits =
+        hash(bits, rows && dim == keys.getRank() ? rows : iota(b, shape, dim));
   return bits;
 }
 

@@ -118,8 +118,10 @@ Tensor reduceScatter(Tensor x, const Dim &rows);
 Tensor allGather(Tensor x, const Dim &rows);
 
 /// For each element of `shape`, random bits that depend only on its key (`keys`
-/// covers the leading dimensions), the stream and its other indices.
-Tensor randomBits(Tensor keys, int64_t stream, llvm::ArrayRef<Dim> shape);
+/// covers the leading dimensions), the stream and its other indices. If given,
+/// `rows` stands for the first of those.
+Tensor randomBits(Tensor keys, int64_t stream, llvm::ArrayRef<Dim> shape,
+                  Tensor rows = {});
 
 } // namespace cogway::train
 

@@ -4,6 +4,7 @@ cogway_add_library(CogwayDriver
   Contract.cpp
   Driver.cpp
   Exchange.cpp
+  Fields.cpp
   Folder.cpp
   Footprint.cpp
   Limits.cpp
@@ -15,6 +16,7 @@ cogway_add_library(CogwayDriver
   PlanTable.cpp
   PlanTimeline.cpp
   Search.cpp
+  Servers.cpp
   Settings.cpp
   Source.cpp
   Workspace.cpp

@@ -5,6 +5,7 @@
 #include "lib/Driver/Exchange.h"
 #include "lib/Driver/Folder.h"
 #include "lib/Driver/PlanFigures.h"
+#include "lib/Driver/Servers.h"
 #include "runtime/ABI/Names.h"
 #include "runtime/Support/Error.h"
 #include "runtime/Support/Files.h"
@@ -23,7 +24,7 @@ Compilation::Compilation(const CompileOptions &options)
 
 Plan Compilation::plan(Entries entries) {
   Search search(workspace, source, options, settings, entries);
-  return makePlan(search, options, settings);
+  return makePlan(workspace, search, options, settings);
 }
 
 std::unique_ptr<schema::ProgramT> Compilation::generateCode(Search &search) {
@@ -37,6 +38,12 @@ std::unique_ptr<schema::ProgramT> Compilation::generateCode(Search &search) {
   for (const auto &kernel : program->executable->kernels)
     if (!kernel->ptx.empty())
       workspace.dump(kernel->name + ".ptx", [&] { return kernel->ptx; });
+
+  for (const OwningOpRef<ModuleOp> &server : fit.servers) {
+    program->servers.push_back(std::make_unique<schema::ServerT>());
+    program->servers.back()->program =
+        compileServer(workspace, *server, options, settings);
+  }
 
   // The runtime cuts micro-batches by all of these, whichever the kernels read.
   for (const train::Symbol &symbol : fit.bounds.getSymbols()) {
@@ -59,6 +66,7 @@ std::map<std::string, std::string> Compilation::listUpdateChoices() const {
   std::map<std::string, std::string> choices = listExchangeChoices(options);
   choices.insert({{"nesterov", fmt::to_string(update.nesterov)},
                   {"centered", fmt::to_string(update.centered)},
+                  {"lazy", fmt::to_string(update.isLazy)},
                   {"decay", update.decay},
                   {"clip", update.clip},
                   {"clip-only", join(options.clipOnly)},
@@ -82,6 +90,11 @@ std::string Compilation::describeInputs(Entries entries,
   if (settings.exchange)
     inputs +=
         fmt::format("{} {}\n", options.ranks, settings.exchange->bucketBytes);
+  if (const std::optional<ServerOptions> &servers = settings.servers)
+    inputs +=
+        fmt::format("{} {} {} {} {}\n", servers->trainers, servers->slices,
+                    servers->minBlockSize, servers->placement,
+                    findServerMachine(options, settings).llvmFeatures);
   // An eager program holds the ops' locations, which the hash leaves out.
   if (settings.isEager)
     inputs += print(*source.module, OpPrintingFlags().enableDebugInfo());
@@ -97,6 +110,18 @@ Compilation::makeRecipe(bool withWeights) const {
   recipe->batch_size = bounds.globalBatchSize;
   recipe->ranks = static_cast<int32_t>(options.ranks);
   recipe->is_per_replica = options.isPerReplica;
+  recipe->is_asynchronous = settings.servers && options.isAsynchronous;
+  for (const runtime::Field &field : source.limits.fields) {
+    auto &added =
+        *recipe->fields.emplace_back(std::make_unique<schema::FieldT>());
+    added.name = field.name;
+    added.element = field.isFloat ? schema::Element::F32 : schema::Element::I32;
+    added.shape = field.shape;
+    added.rows = field.rows;
+    added.longest = field.longest;
+    added.limit = field.limit;
+    added.ignored = static_cast<uint8_t>(field.ignored);
+  }
   if (options.dgc.isOn) {
     recipe->compression = std::make_unique<schema::CompressionT>();
     recipe->compression->sparsity = getSparsities(options);
@@ -188,7 +213,7 @@ std::vector<uint8_t> Compilation::compile(Entries entries, bool withWeights) {
                       ? runtime::formatCount(bounds.tokens, "token")
                       : runtime::formatCount(bounds.examples, "example"),
                   runtime::formatBytes(search.getBudget()));
-  Footprint outside = FootprintModel(settings.machine, source).estimate(bounds);
+  Footprint outside = FootprintModel(settings, source).estimate(bounds);
   recipe->memory = std::make_unique<schema::MemoryPlanT>();
   recipe->memory->peak_bytes = program->arena_bytes + outside.getBytes();
   recipe->memory->scratch_bytes = outside.scratchBytes;

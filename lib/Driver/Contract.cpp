@@ -2,6 +2,7 @@
 
 #include "dialects/Train/Ops.h"
 #include "dialects/Train/Signature.h"
+#include "lib/Driver/Fields.h"
 #include "runtime/ABI/Names.h"
 #include "runtime/Data/Rules.h"
 
@@ -15,8 +16,7 @@ namespace cogway::driver {
 
 using train::TensorType;
 
-/// `type` as it is written inside an op, with no bounds: `i32[B, S]`.
-static std::string spell(Type type) {
+std::string spell(Type type) {
   std::string text;
   llvm::raw_string_ostream os(text);
   auto printDims = [&](ArrayRef<Dim> dims) {
@@ -46,6 +46,8 @@ StringRef inferTask(const Signature &model) {
   auto has = [&](StringRef name) {
     return std::ranges::count(inputs, name, &Port::name) != 0;
   };
+  if (llvm::any_of(inputs, isField))
+    return abi::task::kCustom;
   if (has(abi::input::kDecoderInputIds))
     return abi::task::kTranslate;
   bool labelsExamples = has(abi::input::kExampleLabels);
@@ -77,6 +79,7 @@ static LogicalResult verifyInput(const Port &port, StringRef task) {
        {"i32[T]", "i32[B, S]"},
        {kMaskedLM, kBertPretrain, kClassify}},
       {kRowKeys, {"i32[T]", "i32[B, S]"}, {}},
+      {kRowKeys, {"i32[B]"}, {kCustom}},
       {kSegments, {"segments<B, T, S>"}, {}},
       {kPredictionRows, {"i32[P]"}, {kMaskedLM, kBertPretrain}},
       {kPredictionLabels, {"i32[P]"}, {kMaskedLM, kBertPretrain}},
@@ -99,7 +102,13 @@ static LogicalResult verifyInput(const Port &port, StringRef task) {
   if (!input)
     return emitError(value.getLoc())
            << "there is no input called '" << port.name << "'. The inputs are "
-           << llvm::join(names, ", ");
+           << llvm::join(names, ", ") << ", and " << abi::prefix::kData
+           << "NAME for a field of the data";
+  if (task == kCustom && port.name != kRowKeys && port.name != kExampleCount)
+    return emitError(value.getLoc())
+           << "the input '" << port.name << "' does not go with fields of the "
+           << "data. Beside those there are " << kRowKeys << " and "
+           << kExampleCount;
   if (!llvm::is_contained(input->types, spell(value.getType())))
     return emitError(value.getLoc())
            << "the input '" << port.name << "' must be "
@@ -115,6 +124,10 @@ static LogicalResult verifyInput(const Port &port, StringRef task) {
 
 static LogicalResult verifyParameter(const Port &port) {
   Value value = port.tensor.get();
+  for (StringRef made : {kBlock, kValues})
+    if (port.attributes.contains(made))
+      return emitError(value.getLoc())
+             << made << " is made by passes, and cannot be in a model";
   auto type = dyn_cast<TensorType>(value.getType());
   if (type && type.getElement().isF32() &&
       llvm::all_of(type.getShape(), isStatic))
@@ -140,8 +153,10 @@ static LogicalResult verifyArguments(const Signature &model) {
     if (!names.insert(port.name).second)
       return emitError(location)
              << "two arguments are called '" << port.name << "'";
-    if (failed(port.role == kInput ? verifyInput(port, task)
-                                   : verifyParameter(port)))
+    if (failed(port.role == kParameter ? verifyParameter(port)
+               : isField(port) || isFieldSegments(port)
+                   ? verifyField(model, port)
+                   : verifyInput(port, task)))
       return failure();
   }
   if (model.getArguments(kParameter).empty())
@@ -222,9 +237,12 @@ LogicalResult verifyImported(func::FuncOp model) {
     return call.emitError() << "the call of @" << call.getCallee()
                             << " cannot be inlined, because it is recursive";
   runtime::Task task = runtime::parseTask(inferTask(Signature(model)));
+  bool isCustom = task == runtime::Task::Custom;
+  std::vector<std::string> given{kExamples, kLongest, abi::dimension::kTokens};
+  if (isCustom)
+    given = listFieldSizes(Signature(model));
   for (const Symbol &symbol : collectSymbols(model)) {
-    if (llvm::is_contained({kExamples, kLongest, abi::dimension::kTokens},
-                           symbol.name) ||
+    if (llvm::is_contained(given, symbol.name) ||
         (isMasked(task) && symbol.name == kPredictions) ||
         (task == runtime::Task::Translate &&
          llvm::is_contained({kLongestTarget, kTargetTokens}, symbol.name)))
@@ -233,6 +251,9 @@ LogicalResult verifyImported(func::FuncOp model) {
       return llvm::is_contained(collectSymbols(&op), symbol) ||
              isa<func::ReturnOp>(op);
     });
+    if (isCustom)
+      return user.emitError() << "nothing sets the size '" << symbol.name
+                              << "'. The sizes are " << llvm::join(given, ", ");
     return user.emitError()
            << "nothing sets the size '" << symbol.name << "'. The sizes are "
            << "B (examples), S (the longest one's tokens), T (all tokens), "

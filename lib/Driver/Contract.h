@@ -10,6 +10,9 @@
 
 namespace cogway::driver {
 
+/// `type` as it is written inside an op, with no bounds: `i32[B, S]`.
+std::string spell(mlir::Type type);
+
 /// The task that the model's labels imply. Without any, it is `causal-lm`.
 llvm::StringRef inferTask(const train::Signature &model);
 

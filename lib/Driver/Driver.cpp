@@ -15,8 +15,9 @@ using cogway::runtime::Command;
 
 namespace cogway::driver {
 
-static constexpr std::array kTrainEntries{kInit,       kStep,   kDenseStep,
-                                          kAccumulate, kUpdate, kEval};
+static constexpr std::array kTrainEntries{kInit,        kStep,       kDenseStep,
+                                          kAccumulate,  kUpdate,     kEval,
+                                          kStepLookups, kEvalLookups};
 
 /// Gives each of `@model`'s arguments a line, where the printer gives them all
 /// one.
@@ -95,14 +96,17 @@ static std::vector<uint8_t> compile(const CompileOptions &options,
   return compilation.compile(entries, withWeights);
 }
 
-std::vector<uint8_t> compileForCommand(CompileOptions options, Command command,
+std::vector<uint8_t> compileForCommand(CompileOptions &options, Command command,
                                        const runtime::RunOptions &run) {
   bool withWeights = run.init.empty();
   std::vector<const char *> entries{kInit};
   options.localRanks = runtime::findLaunchedNeighbours();
   if (command != Command::Train) {
+    // A recipe's ranks and servers may be those of a whole cluster.
+    if (command != Command::Eval ||
+        options.fromRecipe.options.contains("--servers"))
+      options.servers = 0;
     dropExchange(options);
-    // A recipe's ranks may be those of a whole cluster.
     if (command == Command::Generate ||
         options.fromRecipe.options.contains("--ranks"))
       options.ranks = 1;
@@ -113,7 +117,7 @@ std::vector<uint8_t> compileForCommand(CompileOptions options, Command command,
     reuseRecorded(run.output, options);
     break;
   case Command::Eval:
-    entries.push_back(kEval);
+    entries.insert(entries.end(), {kEval, kEvalLookups});
     withWeights &= run.output.empty();
     break;
   case Command::Generate:
@@ -121,6 +125,7 @@ std::vector<uint8_t> compileForCommand(CompileOptions options, Command command,
     withWeights &= run.output.empty();
     sizeForGeneration(run, options);
     break;
+  case Command::Serve:
   case Command::Tokenize:
     // It reads only the recipe and the bounds.
     entries.clear();

@@ -42,6 +42,57 @@ static Compression chooseCompression(const CompileOptions &options,
           options.dgc.beginStep > 0};
 }
 
+static constexpr const char *kSingle = "single", *kAllReduce = "all-reduce",
+                            *kParameterServer = "parameter-server";
+
+static std::string chooseStrategy(const CompileOptions &options) {
+  return choose("--strategy", options.strategy,
+                options.servers > 0                     ? kParameterServer
+                : options.ranks > 1 || options.dgc.isOn ? kAllReduce
+                                                        : kSingle,
+                {kSingle, kAllReduce, kParameterServer});
+}
+
+std::optional<ServerOptions> chooseServers(const CompileOptions &options) {
+  // A server sums its trainers in one kernel.
+  constexpr int64_t kMostTrainers = 1024;
+  if (std::string strategy = chooseStrategy(options);
+      strategy != kParameterServer) {
+    if (options.servers > 0)
+      fail("--servers is for --strategy {}, but the strategy is {}",
+           kParameterServer, strategy);
+    for (auto [option, isGiven] :
+         {std::pair("--async", options.isAsynchronous),
+          std::pair("--no-slicing", options.keepsWhole),
+          std::pair("--min-block-size", options.minBlockSize.has_value()),
+          std::pair("--placement", !options.placement.empty())})
+      options.fromRecipe.refuse(option, isGiven, "needs --servers");
+    return std::nullopt;
+  }
+  if (options.servers == 0)
+    fail("--strategy {} needs --servers 1 or more", kParameterServer);
+  if (options.ranks > kMostTrainers)
+    fail("servers take at most {} ranks, but --ranks is {}", kMostTrainers,
+         options.ranks);
+  for (auto [option, isGiven] :
+       {std::pair("--dgc", options.dgc.isOn),
+        std::pair("--per-replica", options.isPerReplica),
+        std::pair("--shard-optimizer", options.shardsOptimizer),
+        std::pair("--transport", options.transport != "f32"),
+        std::pair("--bucket-size", options.bucketBytes.has_value())})
+    if (isGiven)
+      fail("{} is for --strategy {}, and does not go with --servers", option,
+           kAllReduce);
+  ServerOptions defaults;
+  return ServerOptions{options.ranks,
+                       options.servers,
+                       options.isAsynchronous,
+                       !options.keepsWhole,
+                       options.minBlockSize.value_or(defaults.minBlockSize),
+                       choose("--placement", options.placement,
+                              defaults.placement, {"round-robin", "hash"})};
+}
+
 std::optional<ExchangeOptions> chooseExchange(const CompileOptions &options,
                                               const UpdateOptions &update) {
   const CompileOptions::Dgc &dgc = options.dgc;
@@ -62,10 +113,8 @@ std::optional<ExchangeOptions> chooseExchange(const CompileOptions &options,
           std::pair("--dgc-min-size", dgc.fewestElements.has_value())})
       options.fromRecipe.refuse(option, isGiven, "needs --dgc");
 
-  if (choose("--strategy", options.strategy,
-             options.ranks > 1 || dgc.isOn ? "all-reduce" : "single",
-             {"single", "all-reduce"}) != "single")
-    return exchange;
+  if (std::string strategy = chooseStrategy(options); strategy != kSingle)
+    return strategy == kAllReduce ? std::optional(exchange) : std::nullopt;
   if (options.ranks > 1)
     fail("--strategy single is for one rank, but --ranks is {}", options.ranks);
   if (dgc.isOn)
@@ -81,6 +130,8 @@ listExchangeChoices(const CompileOptions &options) {
       {"transport", options.transport},
       {"shard-optimizer", to_string(options.shardsOptimizer)},
       {"per-replica", to_string(options.isPerReplica)},
+      {"servers", to_string(options.servers)},
+      {"async", to_string(options.isAsynchronous)},
       {"dgc", to_string(dgc.isOn)}};
   if (dgc.isOn)
     choices.insert(
@@ -95,6 +146,11 @@ listExchangeChoices(const CompileOptions &options) {
 void dropExchange(CompileOptions &options) {
   options.strategy.clear();
   options.dgc = {};
+  if (options.servers > 0)
+    return;
+  options.isAsynchronous = options.keepsWhole = false;
+  options.minBlockSize.reset();
+  options.placement.clear();
 }
 
 } // namespace cogway::driver

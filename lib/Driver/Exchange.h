@@ -10,10 +10,13 @@
 
 namespace cogway::driver {
 
-/// Checks them against each other and the update. Nothing means `--strategy
-/// single`.
+/// Checks them against each other and the update. Nothing unless the
+/// strategy is `all-reduce`.
 std::optional<ExchangeOptions> chooseExchange(const CompileOptions &options,
                                               const UpdateOptions &update);
+
+/// The same for `parameter-server`.
+std::optional<ServerOptions> chooseServers(const CompileOptions &options);
 
 /// Their values as a recipe spells them, by name.
 std::map<std::string, std::string>

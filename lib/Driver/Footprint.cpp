@@ -47,8 +47,9 @@ static int64_t measureTokenizer(const Source &source) {
   return bytes;
 }
 
-FootprintModel::FootprintModel(const Machine &machine, const Source &source)
-    : gpu(machine.gpu), cacheBytes(machine.cacheBytes),
+FootprintModel::FootprintModel(const Settings &settings, const Source &source)
+    : gpu(settings.machine.gpu), hasServers(settings.servers), source(source),
+      cacheBytes(settings.machine.cacheBytes),
       workers(std::max<int64_t>(kFewestWorkers, runtime::getUsableCores())),
       tokenizerBytes(measureTokenizer(source)) {
   ModuleOp(*source.module).walk([&](Operation *op) {
@@ -79,21 +80,37 @@ int64_t FootprintModel::getWorkerBytes(const Bounds &bounds) const {
   return std::max({contraction, attention, rows}) + runtime::kWorkerStackBytes;
 }
 
+int64_t FootprintModel::getSparseBytes(const Bounds &bounds) const {
+  std::vector<train::Symbol> symbols = bounds.getSymbols();
+  train::Dim ids = source.lookups.substitute([&](const train::Symbol &symbol) {
+    return *std::ranges::find(symbols, symbol.name, &train::Symbol::name);
+  });
+  train::Dim bytes = ids * bounds.countPasses() *
+                     (hasServers ? 1 : bounds.ranks) * runtime::kBytesPerLookup;
+  for (const runtime::Field &field : source.limits.fields)
+    bytes = bytes + train::Dim(field.getWidth()) * bounds.batchSize *
+                        (field.isSequence() ? bounds.length : 1) *
+                        runtime::kBytesPerFieldValue;
+  return std::min(bytes.getBound(), INT64_MAX / 4);
+}
+
 Footprint FootprintModel::estimate(const Bounds &bounds) const {
+  bool hasCollectives = bounds.ranks > 1 && !hasServers;
   // Attention's gradient keeps a record of 16 bytes for each head of each
   // token.
   if (gpu)
     return {.runtimeBytes = runtime::kMostStagingBytes + kDeviceSlackBytes +
-                            (bounds.ranks > 1 ? runtime::kNcclBytes : 0),
+                            (hasCollectives ? runtime::kNcclBytes : 0),
             .scratchBytes =
                 std::max(gpu->workspaceBytes, 16 * heads * bounds.tokens)};
   return {.runtimeBytes =
               runtime::kRuntimeBytes + runtime::kStreamingBytes + programBytes +
-              (bounds.ranks > 1 ? runtime::kMpiBytes + programBytes : 0),
-          .dataBytes = tokenizerBytes + runtime::getBatchBytes(
-                                            bounds.batchSize, bounds.mostTokens,
-                                            bounds.translates ? 2 : 1,
-                                            bounds.predictions),
+              (hasCollectives ? runtime::kMpiBytes + programBytes : 0) +
+              (hasServers ? runtime::kGrpcBytes + programBytes : 0),
+          .dataBytes = tokenizerBytes + getSparseBytes(bounds) +
+                       runtime::getBatchBytes(
+                           bounds.batchSize, bounds.mostTokens,
+                           bounds.translates ? 2 : 1, bounds.predictions),
           .scratchBytes = workers * getWorkerBytes(bounds),
           .workers = workers};
 }

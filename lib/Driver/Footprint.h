@@ -25,8 +25,9 @@ struct Footprint {
 
 class FootprintModel {
 public:
-  /// Reads the model once, so `source` must not have been lowered yet.
-  FootprintModel(const Machine &machine, const Source &source);
+  /// Reads the model once, so `source` must not have been lowered yet. It
+  /// must outlive this.
+  FootprintModel(const Settings &settings, const Source &source);
 
   /// A few multiplications. It never falls as a bound grows, and it does not
   /// depend on what is recomputed.
@@ -34,8 +35,12 @@ public:
 
 private:
   int64_t getWorkerBytes(const Bounds &bounds) const;
+  /// The fields of a custom model, and the ids of tables.
+  int64_t getSparseBytes(const Bounds &bounds) const;
 
   std::optional<Machine::GPU> gpu;
+  bool hasServers;
+  const Source &source;
   int64_t cacheBytes, workers;
   int64_t programBytes = 0, tokenizerBytes = 0;
   /// The most that any op of the model has.

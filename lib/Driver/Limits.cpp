@@ -3,6 +3,7 @@
 #include "dialects/Train/Ops.h"
 #include "dialects/Train/Signature.h"
 #include "lib/Driver/Contract.h"
+#include "lib/Driver/Fields.h"
 #include "runtime/ABI/Names.h"
 #include "runtime/Data/Rules.h"
 
@@ -31,15 +32,17 @@ namespace {
 /// Follows the indices of each indexing op back to where they come from.
 class Tracer {
 public:
-  /// Records that every element of `indices` must be below `size`.
-  void require(Value indices, int64_t size) {
+  /// Records that every element of `indices` must be below `size`, and what it
+  /// may be if it is negative.
+  void require(Value indices, int64_t size, abi::Ignored ignored) {
     pending.emplace_back(indices, size);
     while (!pending.empty()) {
       auto [value, limit] = pending.pop_back_val();
-      auto [entry, isNew] = limits.try_emplace(value, limit);
-      if (!isNew && entry->second <= limit)
+      auto [entry, isNew] = limits.try_emplace(value, limit, ignored);
+      Range &range = entry->second;
+      if (!isNew && range.below <= limit && range.ignored <= ignored)
         continue;
-      entry->second = limit;
+      range = {std::min(range.below, limit), std::min(range.ignored, ignored)};
       if (Operation *op = value.getDefiningOp())
         visit(op, limit);
     }
@@ -51,7 +54,11 @@ public:
       lower(length, size - *excess);
   }
 
-  DenseMap<Value, int64_t> limits;
+  struct Range {
+    int64_t below;
+    abi::Ignored ignored;
+  };
+  DenseMap<Value, Range> limits;
   std::optional<int64_t> length;
 
 private:
@@ -89,7 +96,7 @@ static Tracer trace(func::FuncOp model) {
   Tracer tracer;
   for (auto op : model.getOps<IndexingOp>())
     if (auto [indices, size] = op.getIndexRange(); size.getStatic())
-      tracer.require(indices, *size.getStatic());
+      tracer.require(indices, *size.getStatic(), op.getIgnored());
   // A padded model may take its first `S` positions as a slice of their table.
   for (auto slice : model.getOps<SliceOp>()) {
     int64_t dim = slice.getDim();
@@ -100,9 +107,32 @@ static Tracer trace(func::FuncOp model) {
   return tracer;
 }
 
+static Limits inferCustomLimits(const Signature &model, const Tracer &tracer) {
+  Limits limits;
+  limits.task = abi::task::kCustom;
+  limits.vocabularySize = limits.classCount = 1;
+  limits.length = tracer.length;
+  for (const Port &input : model.getArguments(kInput)) {
+    if (!isField(input))
+      continue;
+    runtime::Field &field =
+        limits.fields.emplace_back(describeField(model, input));
+    if (auto found = tracer.limits.find(input.tensor.get());
+        found != tracer.limits.end()) {
+      field.limit = std::max<int64_t>(found->second.below, 1);
+      field.ignored = found->second.ignored;
+    }
+  }
+  if (llvm::none_of(limits.fields, std::mem_fn(&runtime::Field::isSequence)))
+    limits.declaredLength = 1;
+  return limits;
+}
+
 FailureOr<Limits> inferLimits(func::FuncOp model) {
   Tracer tracer = trace(model);
   Signature signature(model);
+  if (inferTask(signature) == abi::task::kCustom)
+    return inferCustomLimits(signature, tracer);
   Limits limits;
   limits.task = inferTask(signature);
   limits.length = tracer.length;
@@ -116,7 +146,8 @@ FailureOr<Limits> inferLimits(func::FuncOp model) {
     limits.isPadded |= input.tensor.getRank() == 2;
     if (auto found = tracer.limits.find(input.tensor.get());
         found != tracer.limits.end())
-      below[input.name] = std::clamp<int64_t>(found->second, 1, INT32_MAX);
+      below[input.name] =
+          std::clamp<int64_t>(found->second.below, 1, INT32_MAX);
   }
 
   std::optional<int64_t> classes = below.lookup(

@@ -3,6 +3,8 @@
 #ifndef COGWAY_LIB_DRIVER_LIMITS_H
 #define COGWAY_LIB_DRIVER_LIMITS_H
 
+#include "runtime/Data/Rules.h"
+
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace cogway::driver {
@@ -20,6 +22,8 @@ struct Limits {
   std::optional<int64_t> declaredLength;
   /// Whether an input is `[B, S]`, so that short examples cost as much as long.
   bool isPadded = false;
+  /// Those of a custom model.
+  std::vector<runtime::Field> fields;
 };
 
 /// `model` must have been imported and checked.

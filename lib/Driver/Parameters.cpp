@@ -58,7 +58,19 @@ static void setNumbers(func::FuncOp model, std::string_view option,
   }
 }
 
+static void markTables(func::FuncOp model, std::string_view option,
+                       ArrayRef<std::string> patterns, StringRef kind) {
+  Signature signature(model);
+  for (const std::string &pattern : patterns)
+    for (const Port &port : findParameters(signature, option, pattern))
+      signature.annotate(port.tensor, kTable,
+                         signature.getBuilder().getStringAttr(kind));
+}
+
 void setParameterOptions(func::FuncOp model, const CompileOptions &options) {
+  markTables(model, "--sparse-table", options.sparseTables, kSparseTable);
+  markTables(model, "--distributed-table", options.distributedTables,
+             kDistributedTable);
   setNumbers(model, "--rate-multiplier", options.rateMultipliers,
              kRateMultiplier);
   setNumbers(model, "--parameter-decay", options.parameterDecays, kDecay);

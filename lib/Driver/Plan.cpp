@@ -49,6 +49,7 @@ std::string Plan::formatJson() const {
       .addInteger("scratch_bytes", scratchBytes)
       .addInteger("ranks", ranks)
       .addInteger("bytes_sent", bytesSent)
+      .addIntegers("server_bytes", serverBytes)
       .addInteger("batch_size", batchSize)
       .addInteger("micro_batch_size", microBatchSize)
       .addInteger("max_length", maxLength)

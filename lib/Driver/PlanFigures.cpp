@@ -3,6 +3,7 @@
 #include "dialects/Exec/Ops.h"
 #include "lib/Driver/Exchange.h"
 #include "lib/Driver/PlanTimeline.h"
+#include "lib/Driver/Servers.h"
 #include "runtime/ABI/Exchange.h"
 
 using namespace mlir;
@@ -52,15 +53,21 @@ static int64_t countBytesSent(ModuleOp module, const CompileOptions &options) {
                                  start.getKind() != "reduce_scatter",
                                  evaluate(transfer.whole),
                                  evaluate(transfer.part), 0, options.ranks);
+  for (exec::SendOp send : step.getOps<exec::SendOp>())
+    bytes += train::getStorageType(send.getType()).getBytes();
   return bytes;
 }
 
-Plan makePlan(Search &search, const CompileOptions &options,
-              const Settings &settings) {
+Plan makePlan(Workspace &workspace, Search &search,
+              const CompileOptions &options, const Settings &settings) {
   using namespace abi::entry;
   Fit fit = search.run();
   const Bounds &bounds = fit.bounds;
   ModuleOp module = *fit.module;
+  std::vector<int64_t> serverBytes;
+  serverBytes.reserve(fit.servers.size());
+  for (const OwningOpRef<ModuleOp> &server : fit.servers)
+    serverBytes.push_back(planServer(workspace, *server, options, settings));
   return {
       .model = options.model,
       .recomputePolicy = settings.recompute,
@@ -95,6 +102,7 @@ Plan makePlan(Search &search, const CompileOptions &options,
               bounds)),
       .recomputeFlops = saturate(scaleToBatch(fit.recompute.flops, bounds)),
       .bytesSent = countBytesSent(module, options),
+      .serverBytes = serverBytes,
       .recompute = fit.recompute,
       .largestBatch = search.findLargestBatch(),
       .kernels = static_cast<int64_t>(

@@ -9,8 +9,8 @@
 namespace cogway::driver {
 
 /// Runs `search`, whose entries must include those of training.
-Plan makePlan(Search &search, const CompileOptions &options,
-              const Settings &settings);
+Plan makePlan(Workspace &workspace, Search &search,
+              const CompileOptions &options, const Settings &settings);
 
 } // namespace cogway::driver
 

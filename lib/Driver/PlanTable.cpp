@@ -135,6 +135,16 @@ static std::string describeWork(const Plan &plan) {
   return text;
 }
 
+static std::string describeServers(const Plan &plan) {
+  if (plan.serverBytes.empty())
+    return "";
+  auto [least, most] = std::ranges::minmax(plan.serverBytes);
+  return formatFact("Servers",
+                    fmt::format("{}, which need {} to {} each",
+                                plan.serverBytes.size(), formatBytes(least),
+                                formatBytes(most)));
+}
+
 std::string Plan::formatTable() const {
   return fmt::format(
       "{}\n{}\n{}\n{}",
@@ -148,10 +158,10 @@ std::string Plan::formatTable() const {
                                  formatCount(largestBatch, "example"),
                                  recomputePolicy)) +
           formatFact("Arena", describeArena(*this)) +
-          formatFact("Work", describeWork(*this)) +
-          (ranks > 1 ? formatFact("Sent", formatBytes(bytesSent) +
-                                              " a step, by each rank")
-                     : "") +
+          formatFact("Work", describeWork(*this)) + describeServers(*this) +
+          (bytesSent > 0 ? formatFact("Sent", formatBytes(bytesSent) +
+                                                  " a step, by each rank")
+                         : "") +
           formatFact("Kernels", std::to_string(kernels)));
 }
 

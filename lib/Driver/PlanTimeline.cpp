@@ -189,9 +189,11 @@ Timeline traceMemory(ModuleOp module) {
 
   Timeline timeline;
   timeline.backwardStart = pass.findEndOf(abi::output::kLoss);
-  timeline.updateStart = step ? std::max(pass.findEndOf(abi::output::kGradNorm),
-                                         timeline.backwardStart)
-                              : pass.size();
+  bool updates = step && step.getOps<exec::SendOp>().empty();
+  timeline.updateStart = updates
+                             ? std::max(pass.findEndOf(abi::output::kGradNorm),
+                                        timeline.backwardStart)
+                             : pass.size();
   timeline.moments =
       pass.getMoments(timeline.backwardStart, timeline.updateStart);
   if (!step)

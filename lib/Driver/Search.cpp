@@ -27,7 +27,7 @@ Search::Search(Workspace &workspace, const Source &source,
                const CompileOptions &options, const Settings &settings,
                Entries entries)
     : workspace(workspace), source(source), options(options),
-      settings(settings), entries(entries), footprint(settings.machine, source),
+      settings(settings), entries(entries), footprint(settings, source),
       budget(
           options.memoryBudget
               ? *options.memoryBudget
@@ -40,6 +40,7 @@ Fit Search::lower(const Bounds &bounds, int64_t effort, Purpose purpose) {
   runtime::releaseFreeMemory();
   Fit fit{.bounds = bounds,
           .module = ModuleOp(*source.module).clone(),
+          .servers = {},
           .recompute = {},
           .footprint = footprint.estimate(bounds)};
   ModuleOp module = *fit.module;
@@ -62,6 +63,10 @@ Fit Search::lower(const Bounds &bounds, int64_t effort, Purpose purpose) {
   for (auto entry : llvm::make_early_inc_range(module.getOps<func::FuncOp>()))
     if (!llvm::is_contained(entries, entry.getName()))
       entry.erase();
+  for (auto server : llvm::make_early_inc_range(module.getOps<ModuleOp>())) {
+    server->remove();
+    fit.servers.emplace_back(server);
+  }
   runPhase("plan", [&](OpPassManager &pm) {
     buildPlanPipeline(
         pm, settings.machine,

@@ -17,6 +17,8 @@ struct Fit {
   /// `bounds.examples` is the size of a micro-batch.
   Bounds bounds;
   mlir::OwningOpRef<mlir::ModuleOp> module;
+  /// Each server's part of the step, which is not planned yet.
+  std::vector<mlir::OwningOpRef<mlir::ModuleOp>> servers;
   /// For one micro-batch. Empty without a backward pass.
   RecomputeReport recompute;
   /// The `effort` of `train-recompute`.

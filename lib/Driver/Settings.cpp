@@ -84,6 +84,7 @@ static UpdateOptions chooseUpdate(const CompileOptions &options) {
          update.adamEpsilon);
   update.nesterov = options.nesterov && isOneOf({"momentum"});
   update.centered = options.centered && isOneOf({"rmsprop"});
+  update.isLazy = options.isLazy;
   update.decay = choose("--decay", options.decay,
                         isOneOf({"adamw", "lamb", "sgd"}) ? kDecoupled : kL2,
                         {kDecoupled, kL1, kL2});
@@ -102,14 +103,16 @@ Settings::Settings(const CompileOptions &options)
       precision(choose("--precision", options.precision,
                        machine.hasFastBF16 ? "bf16" : "f32",
                        {"f32", "bf16", "fp16"})),
-      update(chooseUpdate(options)), exchange(chooseExchange(options, update)),
+      update(chooseUpdate(options)), servers(chooseServers(options)),
+      exchange(chooseExchange(options, update)),
       isEager(choose("--mode", options.mode, "", {"graph", "eager"}) ==
               "eager"),
       recompute(options.recompute) {
   using namespace abi::task;
   if (!options.task.empty())
-    choose("--task", options.task, "",
-           {kCausalLM, kMaskedLM, kBertPretrain, kClassify, kTranslate});
+    choose(
+        "--task", options.task, "",
+        {kCausalLM, kMaskedLM, kBertPretrain, kClassify, kTranslate, kCustom});
   if (llvm::Error error = RecomputePolicy::parse(recompute).takeError())
     fail("--recompute: {}", llvm::toString(std::move(error)));
   if (isEager && recompute != "auto" && recompute != "none")
@@ -170,6 +173,14 @@ Bounds::Bounds(const CompileOptions &options, const Limits &limits)
          examples, length, INT32_MAX);
   if (isMasked(runtime::parseTask(limits.task)))
     predictions = options.maxPredictions.value_or(length);
+  if (!limits.fields.empty() && (options.batchTokens || options.maxTokens))
+    fail("{} names its own fields, so it has no tokens for --batch-tokens or "
+         "--max-tokens to count",
+         options.model);
+  for (const runtime::Field &field : limits.fields)
+    if (field.isSequence())
+      ofFields.insert(ofFields.end(),
+                      {{field.rows, tokens}, {field.longest, length}});
 
   // No more than a micro-batch holds, so that generating needs less memory than
   // training does, but enough for a beam search through one translation.
@@ -190,6 +201,7 @@ std::vector<train::Symbol> Bounds::getSymbols() const {
   if (predictions > 0)
     symbols.push_back({abi::dimension::kPredictions,
                        std::min(tokens, examples * predictions)});
+  llvm::append_range(symbols, ofFields);
   return symbols;
 }
 
@@ -200,6 +212,8 @@ StepOptions getStepOptions(const Settings &settings, const Bounds &bounds) {
   options.precision = settings.precision;
   options.update = settings.update;
   options.exchange = settings.exchange;
+  options.servers = settings.servers;
+  options.passes = bounds.countPasses();
   options.isEager = settings.isEager;
   options.mergesProjections =
       settings.machine.gpu && !settings.isEager && settings.precision != "f32";

@@ -25,6 +25,7 @@ struct Settings {
   std::string precision;
   /// Without `clipped`, which depends on the model.
   UpdateOptions update;
+  std::optional<ServerOptions> servers;
   std::optional<ExchangeOptions> exchange;
   bool isEager;
   std::string recompute;
@@ -52,6 +53,14 @@ struct Bounds {
     return tokens < mostTokens || examples < batchSize;
   }
 
+  /// The most micro-batches that a batch can need.
+  int64_t countPasses() const {
+    return accumulates() ? llvm::divideCeilSigned(
+                               batchSize, std::clamp<int64_t>(tokens / length,
+                                                              1, examples))
+                         : 1;
+  }
+
   /// Tokens are counted on each side of a translation.
   int64_t batchSize, batchTokens, examples, length, tokens;
   /// Under a token budget, a rank's share of the examples can have more tokens
@@ -63,6 +72,8 @@ struct Bounds {
   bool translates, isCutByTokens;
   /// Most predictions in one example, or 0 if the task has none.
   int64_t predictions = 0;
+  /// The sizes of a custom model's sequences.
+  std::vector<train::Symbol> ofFields;
 };
 
 StepOptions getStepOptions(const Settings &settings, const Bounds &bounds);

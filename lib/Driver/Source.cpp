@@ -3,6 +3,7 @@
 #include "cogway/Models/Blocks.h"
 #include "cogway/Models/Models.h"
 #include "cogway/Pipeline/Pipeline.h"
+#include "cogway/Transforms/Passes.h"
 #include "dialects/Train/Ops.h"
 #include "lib/Driver/Contract.h"
 #include "lib/Driver/Folder.h"
@@ -174,6 +175,11 @@ Source loadSource(Workspace &workspace, const CompileOptions &options) {
   checkTask(options, source.limits);
   source.labelSmoothing = smoothLabels(model, options.labelSmoothing);
   setParameterOptions(model, options);
+  FailureOr<train::Dim> lookups = countLookups(model);
+  workspace.check(lookups);
+  source.lookups = lookups.value_or(0);
+  options.fromRecipe.refuse("--lazy", options.isLazy && source.lookups == 0,
+                            "is for sparse tables, but the model has none");
   source.clipped = findClipped(model, options);
   source.hiddenSize = findHiddenSize(model);
   source.special = models::getSpecialTokens(module);

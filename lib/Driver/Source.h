@@ -3,6 +3,7 @@
 #ifndef COGWAY_LIB_DRIVER_SOURCE_H
 #define COGWAY_LIB_DRIVER_SOURCE_H
 
+#include "dialects/Train/Dim.h"
 #include "lib/Driver/Limits.h"
 #include "lib/Driver/Workspace.h"
 #include "runtime/Data/Rules.h"
@@ -29,6 +30,8 @@ struct Source {
   std::vector<std::string> clipped;
   /// The width of the first table that the model gathers from, or 0.
   int64_t hiddenSize = 0;
+  /// The ids that a micro-batch looks up in sparse and distributed tables.
+  train::Dim lookups;
 };
 
 Source loadSource(Workspace &workspace, const CompileOptions &options);

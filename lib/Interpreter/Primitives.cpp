@@ -227,6 +227,7 @@ LogicalResult evaluatePrimitive(Operation *op, Operands x, const Sizes &sizes,
   bool isKnown = true;
   TypeSwitch<Operation *>(op)
       .Case([&](ConstantOp op) { fill(op.getNumber()); })
+      .Case([&](LiteralOp op) { y.elements = op.getValues(); })
       .Case([&](SizeOp op) { fill(evaluate(op.getOf().getValue(), sizes)); })
       .Case([&](StreamOp op) { fill(op.getStream().value_or(0)); })
       .Case([&](IotaOp op) {

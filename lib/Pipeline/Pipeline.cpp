@@ -43,11 +43,12 @@ static DistributeOptions getDistributeOptions(const ExchangeOptions &exchange) {
 static void buildUpdatePipeline(OpPassManager &pm, const StepOptions &options) {
   const UpdateOptions &update = options.update;
   const std::optional<ExchangeOptions> &exchange = options.exchange;
+  OpPassManager *updater = &pm;
   auto add = [&](std::unique_ptr<Pass> pass) {
-    pm.addNestedPass<func::FuncOp>(std::move(pass));
+    updater->addNestedPass<func::FuncOp>(std::move(pass));
   };
   auto separate = [&](SeparateResultsOptions stage) {
-    if (options.isEager)
+    if (options.isEager && updater == &pm)
       add(createSeparateResults(std::move(stage)));
   };
   // Gradients travel scaled, so that unscaling stays part of the clipping.
@@ -57,10 +58,19 @@ static void buildUpdatePipeline(OpPassManager &pm, const StepOptions &options) {
   if (options.precision == "fp16")
     pm.addPass(createLossScale());
   separate({"gradient", "the gradient"});
+  if (const std::optional<ServerOptions> &servers = options.servers) {
+    pm.addPass(createSplitServers({servers->trainers, servers->servers,
+                                   servers->isAsynchronous, servers->slices,
+                                   servers->minBlockSize, servers->placement}));
+    updater = &pm.nest<ModuleOp>();
+  }
   add(createClip({update.clip, llvm::to_vector(update.clipped)}));
   separate({"clipped", "the clipping"});
   if (exchange && exchange->isPerReplica)
     pm.addPass(createDistribute(getDistributeOptions(*exchange)));
+  // Late, so that the norm and the exchange take only the rows that were read.
+  if (!update.isLazy && update.optimizer != "sgd" && update.optimizer != "ftrl")
+    add(createDensifyRows());
   // After clipping, so that the decay is neither clipped nor part of the norm.
   if (update.decay != abi::decay::kDecoupled) {
     add(createRegularize({update.decay}));
@@ -76,6 +86,8 @@ static void buildUpdatePipeline(OpPassManager &pm, const StepOptions &options) {
   // Last, since clipping and the optimizer add collectives too.
   if (exchange)
     add(createBucket({exchange->bucketBytes}));
+  if (options.servers)
+    updater->addPass(createStageSums());
 }
 
 void buildStepPipeline(OpPassManager &pm, const StepOptions &options) {
@@ -88,6 +100,9 @@ void buildStepPipeline(OpPassManager &pm, const StepOptions &options) {
   // Someone who is debugging expects each op to have the shape that they wrote.
   if (!options.isEager)
     pm.addNestedPass<func::FuncOp>(createPruneRows());
+  // After pruning, which may leave fewer ids to look up.
+  pm.addPass(createLookUpRows(
+      {options.passes * (options.exchange ? options.exchange->ranks : 1)}));
   // Before autodiff, so that the backward pass follows from the same casts.
   if (options.precision != "f32")
     pm.addNestedPass<func::FuncOp>(createMixedPrecision({options.precision}));
@@ -100,7 +115,7 @@ void buildStepPipeline(OpPassManager &pm, const StepOptions &options) {
 
   pm.addPass(createAutodiff());
   if (options.accumulate)
-    pm.addPass(createAccumulate({options.exchange.has_value()}));
+    pm.addPass(createAccumulate({options.exchange || options.servers}));
   buildUpdatePipeline(pm, options);
 }
 
@@ -120,6 +135,7 @@ void buildPlanPipeline(OpPassManager &pm, const Machine &machine,
   if (!options.isEager)
     functions.addPass(createMarkActivations());
   functions.addPass(createDecompose());
+  functions.addPass(createHoistLiterals());
   functions.addPass(createCanonicalizerPass());
   // Before chunking, so that what a loop sums up is padded too.
   if (machine.gpu)
@@ -172,6 +188,11 @@ struct StepFlags : PassPipelineOptions<StepFlags> {
                         llvm::cl::desc("If above 0, sum over this many")};
   Option<bool> shard{*this, "shard", llvm::cl::desc("Shard the optimizer")};
   Option<bool> dgc{*this, "dgc", llvm::cl::desc("Compress the gradients")};
+  Option<int64_t> servers{*this, "servers",
+                          llvm::cl::desc("If above 0, update on this many")};
+  Option<bool> asynchronous{*this, "asynchronous",
+                            llvm::cl::desc("As for train-split-servers")};
+  Option<bool> lazy{*this, "lazy", llvm::cl::desc("As for cogway --lazy")};
 };
 
 struct TargetFlags : PassPipelineOptions<TargetFlags> {
@@ -208,7 +229,12 @@ void registerPasses() {
         options.update.optimizer = flags.optimizer;
         options.accumulate = flags.accumulate;
         options.isEager = flags.eager;
-        if (flags.ranks > 0) {
+        options.update.isLazy = flags.lazy;
+        if (flags.servers > 0) {
+          options.servers = {.trainers = std::max<int64_t>(flags.ranks, 1),
+                             .servers = flags.servers,
+                             .isAsynchronous = flags.asynchronous};
+        } else if (flags.ranks > 0) {
           options.exchange = {.ranks = flags.ranks,
                               .shardsOptimizer = flags.shard,
                               .compression = {}};
@@ -234,6 +260,7 @@ void registerPasses() {
                           {.recompute = flags.recompute,
                            .effort = flags.effort,
                            .isEager = flags.eager});
+        buildPlanPipeline(pm.nest<ModuleOp>(), *machine);
         return success();
       },
       [](function_ref<void(const detail::PassOptions &)> show) {

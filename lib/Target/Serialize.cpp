@@ -1,6 +1,7 @@
 #include "cogway/Target/Serialize.h"
 
 #include "cogway/Transforms/Probe.h"
+#include "dialects/Train/Signature.h"
 #include "lib/Target/ObjectCode.h"
 
 #include "mlir/IR/Threading.h"
@@ -43,6 +44,20 @@ static void translate(exec::StateOp op, schema::StateT &state) {
   state.bytes = type.getBytes();
   state.shard_of = op.getShardOf().value_or(0);
   state.per_rank = op.getPerRank();
+  if (auto place = train::BlockPlace::read(op.getBlockAttr())) {
+    state.block = std::make_unique<schema::BlockT>();
+    state.block->of = place->of;
+    state.block->rows = place->rows;
+    state.block->index = place->index;
+    state.block->first = place->first;
+    state.block->step = place->step;
+  }
+  using Word = std::array<uint8_t, 4>;
+  for (double value : op.getValues().value_or(ArrayRef<double>()))
+    llvm::append_range(state.contents,
+                       type.isFloat()
+                           ? std::bit_cast<Word>(static_cast<float>(value))
+                           : std::bit_cast<Word>(static_cast<int32_t>(value)));
 }
 
 /// An object or a PTX module for each kernel. A bare product has neither.
@@ -248,6 +263,11 @@ private:
         append(commands).action.Set(translate(start));
       } else if (isa<exec::WaitOp>(op)) {
         append(commands).action.Set(schema::WaitT());
+      } else if (auto port = dyn_cast<exec::SendOp>(op)) {
+        schema::SendT send;
+        send.tensor = std::make_unique<schema::PortT>();
+        translatePort(port, *send.tensor);
+        append(commands).action.Set(std::move(send));
       }
     }
   }

@@ -137,6 +137,14 @@ private:
 };
 } // namespace
 
+/// What stands for a parameter: for a table, the rows that the batch reads.
+static Value getVariable(const Port &parameter) {
+  Value value = parameter.tensor.get();
+  return parameter.attributes.contains(kByRows) && value.hasOneUse()
+             ? value.user_begin()->getResult(0)
+             : value;
+}
+
 static LogicalResult addGradients(Signature &signature) {
   func::FuncOp function = signature.getFunction();
   Tensor loss = signature.findResult(kOutput, abi::output::kLoss);
@@ -147,8 +155,9 @@ static LogicalResult addGradients(Signature &signature) {
 
   Differentiator differentiator(signature.getBuilder());
   std::vector<Port> parameters = signature.getArguments(kParameter);
-  for (const Port &parameter : parameters)
-    differentiator.markActive(parameter.tensor.get());
+  SmallVector<Value> variables = llvm::map_to_vector(parameters, getVariable);
+  for (Value variable : variables)
+    differentiator.markActive(variable);
   Tensor one = loss.like(1);
   one.get().getDefiningOp()->setAttr(kSeed,
                                      signature.getBuilder().getUnitAttr());
@@ -157,8 +166,8 @@ static LogicalResult addGradients(Signature &signature) {
 
   // A parameter that the loss does not depend on is left as it is.
   bool any = false;
-  for (const Port &parameter : parameters) {
-    if (Tensor gradient = differentiator.getGradient(parameter.tensor.get())) {
+  for (auto [parameter, variable] : llvm::zip_equal(parameters, variables)) {
+    if (Tensor gradient = differentiator.getGradient(variable)) {
       signature.addResult(kGradient, parameter.name, gradient);
       any = true;
     }

@@ -27,9 +27,12 @@ public:
   void write(func::FuncOp function) {
     Signature signature(function);
     llvm::StringSet<> updated;
-    for (const Port &port : signature.getResults())
+    for (const Port &port : signature.getResults()) {
       if (port.role == kUpdates)
         updated.insert(port.name);
+      else if (port.role == kSends)
+        sends[port.tensor.get()].push_back(port.name);
+    }
     for (const Port &port : signature.getArguments()) {
       Value argument = port.tensor.get();
       if (port.role != kInput) {
@@ -45,7 +48,7 @@ public:
     writeBlock(function.front(), {});
     for (const Port &port : signature.getResults()) {
       Value result = port.tensor.get();
-      if (port.role != kUpdates)
+      if (port.role != kUpdates && port.role != kSends)
         exec::OutputOp::create(b, port.name, buffers.at(result),
                                result.getType());
     }
@@ -256,6 +259,9 @@ private:
         start(&op);
       else
         write(cast<ChunkedOp>(op));
+      for (Value result : op.getResults())
+        for (StringRef name : sends.lookup(result))
+          exec::SendOp::create(b, name, buffers.at(result), result.getType());
     }
 
     // An argument that is passed on must be saved before it is replaced.
@@ -277,6 +283,7 @@ private:
   DenseMap<Value, Value> buffers;
   DenseMap<Value, Destination> destinations;
   DenseMap<Operation *, exec::StartOp> starts;
+  DenseMap<Value, SmallVector<StringRef, 1>> sends;
   /// Values whose buffers are free for reuse once they are dead.
   DenseSet<Value> temporaries;
 };
@@ -309,6 +316,9 @@ static LogicalResult checkFunction(func::FuncOp function) {
     if (port.role.empty() ||
         !isa<train::TensorType, SegmentsType>(port.tensor.get().getType()))
       return error() << "has an argument or result that is not a named tensor";
+  for (const Port &port : signature.getResults())
+    if (port.role == kSends && !port.tensor.get().getDefiningOp())
+      return error() << "sends one of its arguments";
   for (auto [old, next] : getUpdates(function.front()))
     if (!old || old.getType() != next.getType())
       return error() << "has an update that matches no state";
@@ -332,7 +342,9 @@ static FailureOr<int64_t> layOutStates(ArrayRef<func::FuncOp> functions,
           state = exec::StateOp::create(
               b, role.split('.').second, port.name,
               aliases ? aliases : b.getArrayAttr({}), end, getStorageType(type),
-              port.attributes.getAs<IntegerAttr>(kShardOf));
+              port.attributes.getAs<IntegerAttr>(kShardOf), /*per_rank=*/false,
+              port.attributes.getAs<DictionaryAttr>(kBlock),
+              port.attributes.getAs<DenseF64ArrayAttr>(kValues));
           end += abi::getPlannedBytes(getStorageType(type).getBytes());
         }
         // It takes only one entry point to make the ranks differ.

@@ -17,6 +17,7 @@ cogway_add_library(CogwayTransforms
   Eager.cpp
   Epilogue.cpp
   ForwardPass.cpp
+  FreshWeights.cpp
   Fuse.cpp
   Gradients.cpp
   IsolateProducts.cpp
@@ -33,5 +34,8 @@ cogway_add_library(CogwayTransforms
   RecomputePolicy.cpp
   Regularize.cpp
   Schedule.cpp
+  SplitServers.cpp
+  StageSums.cpp
   Support.cpp
+  Tables.cpp
   LINK CogwayAnalysis CogwayExecDialect)

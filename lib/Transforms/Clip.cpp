@@ -73,7 +73,7 @@ static void clip(Signature &signature, ArrayRef<Weight> weights, StringRef kind,
                  ArrayRef<std::string> only) {
   llvm::StringSet<> chosen(llvm::from_range, only);
   auto isChosen = [&](const Weight &x) {
-    return chosen.empty() || chosen.contains(x.name);
+    return chosen.empty() || chosen.contains(x.getWholeName());
   };
   Unscaler unscaler(signature, weights);
 
@@ -91,7 +91,16 @@ static void clip(Signature &signature, ArrayRef<Weight> weights, StringRef kind,
     Tensor &sum = x.placement == Placement::Summed ? total.shared : total.own;
     sum = add(sum, square);
   }
-  Tensor ofChosen = chosenTotal.finish(), ofOthers = otherTotal.finish();
+  Tensor ofChosen, ofOthers;
+  if (weights.front().placement == Placement::Block) {
+    // Either kind of parameter may lie on other servers alone.
+    ofChosen = sumOverServers(signature, "clipped", chosenTotal.own);
+    if (!only.empty())
+      ofOthers = sumOverServers(signature, "unclipped", otherTotal.own);
+  } else {
+    ofChosen = chosenTotal.finish();
+    ofOthers = otherTotal.finish();
+  }
   Tensor norm = sqrt(add(ofOthers, ofChosen));
   signature.addResult(kOutput, abi::output::kGradNorm, norm);
 
@@ -113,9 +122,7 @@ static void clip(Signature &signature, ArrayRef<Weight> weights, StringRef kind,
     } else if (global) {
       g = unscaler.multiply(x, global);
     } else {
-      bool isSharded = x.placement == Placement::Sharded;
-      g = unscaler.multiply(
-          x, shrink(sqrt(isSharded ? allReduce(square) : square)));
+      g = unscaler.multiply(x, shrink(sqrt(x.sumParts("gradient", square))));
     }
     signature.addResult(kGradient, x.name, g);
   }

@@ -2,11 +2,14 @@
 
 #include "lib/Transforms/Support.h"
 
+#include "llvm/Support/xxhash.h"
+
 using namespace mlir;
 using namespace cogway::train;
 
 namespace cogway {
 #define GEN_PASS_DEF_DECOMPOSE
+#define GEN_PASS_DEF_HOISTLITERALS
 #define GEN_PASS_DEF_SPLITREDUCTIONS
 #include "Transforms/Passes.h.inc"
 
@@ -97,7 +100,35 @@ static Tensors splitReduction(Builder &b, ReduceOp reduction,
   return {sum(parts, {0}).cast(element)};
 }
 
+/// Named by its contents, so that all entry points share it.
+static Tensor hoist(Signature &signature, LiteralOp op) {
+  ArrayRef<char> bytes = op.getValuesAttr().getRawData();
+  std::string name;
+  llvm::raw_string_ostream(name)
+      << "literal/" << op.getType().getElement() << '/'
+      << llvm::xxh3_64bits(StringRef(bytes.data(), bytes.size()));
+  return signature.argument(kAccumulator, name,
+                            op.getType().with(Dim(std::ssize(op.getValues()))),
+                            NamedAttribute(kValues, op.getValuesAttr()));
+}
+
 namespace {
+struct HoistLiteralsPass : impl::HoistLiteralsBase<HoistLiteralsPass> {
+  void runOnOperation() override {
+    func::FuncOp function = getOperation();
+    if (function.getOps<LiteralOp>().empty())
+      return;
+    rewriteAll(function, [&](Builder &b, Operation *op) {
+      auto literal = dyn_cast<LiteralOp>(op);
+      if (!literal)
+        return Tensors();
+      Signature signature(function);
+      return Tensors{Tensor(b, hoist(signature, literal).get())
+                         .reshape(literal.getType().getShape())};
+    });
+  }
+};
+
 struct DecomposePass : impl::DecomposeBase<DecomposePass> {
   using Base::Base;
   void runOnOperation() override {

@@ -30,6 +30,8 @@ static void hoist(Operation *op) {
 
 static Placement choosePlacement(const Weight &x,
                                  const DistributeOptions &options) {
+  if (x.ids)
+    return Placement::Summed;
   int64_t elements = product(x.w.getShape()).getBound();
   if (options.localFrom > 0 && elements >= options.localFrom)
     return Placement::Local;

@@ -20,7 +20,7 @@ DenseSet<Operation *> findForwardOps(func::FuncOp function) {
   Signature signature(function);
   if (!signature.findResult(kOutput, abi::output::kLoss) ||
       llvm::none_of(signature.getResults(), [](const Port &port) {
-        return port.role == kGradient || port.role == kUpdates;
+        return port.role != kOutput;
       }))
     return {};
   DenseSet<Operation *> ops;

@@ -24,9 +24,39 @@ double Weight::getRateMultiplier() const {
   return factor ? factor.getValueAsDouble() : 1;
 }
 
-Tensor Weight::sumSquares(Tensor x) const {
-  Tensor own = sumAll(x * x);
+bool Weight::isDistributedTable() const {
+  auto kind = attributes.getAs<StringAttr>(kTable);
+  return kind && kind == kDistributedTable;
+}
+
+std::optional<BlockPlace> Weight::getBlock() const {
+  return BlockPlace::read(attributes.get(kBlock));
+}
+
+std::string Weight::getWholeName() const {
+  std::optional<BlockPlace> block = getBlock();
+  return block ? block->of : name.str();
+}
+
+Tensor Weight::sumParts(StringRef what, Tensor own) const {
+  if (std::string whole = getWholeName(); whole != name)
+    return sumOverServers(*signature, what + "/" + whole, own);
   return placement == Placement::Sharded ? allReduce(own) : own;
+}
+
+Tensor sumOverServers(Signature &signature, const Twine &name, Tensor own) {
+  std::string part = (abi::prefix::kPart + name).str();
+  if (own) {
+    Tensor earlier = signature.findResult(kOutput, part);
+    signature.setResult(kOutput, part, earlier ? earlier + own : own);
+  }
+  return signature.scalarInput((abi::prefix::kTotal + name).str());
+}
+
+Tensor addIndices(Signature &signature, const Twine &name, const Dim &count) {
+  return signature.argument(
+      kInput, name.str(),
+      train::TensorType::get(count, signature.getBuilder().getI32Type()));
 }
 
 static constexpr StringLiteral kPlacement = "cogway.placement";
@@ -40,6 +70,8 @@ void place(Signature &signature, const Weight &x, Placement placement) {
 }
 
 static Placement readPlacement(const Port &parameter) {
+  if (parameter.attributes.contains(kBlock))
+    return Placement::Block;
   auto name = parameter.attributes.getAs<StringAttr>(kPlacement);
   const auto *found = llvm::find(kPlacements, name ? name.getValue() : "");
   return found == kPlacements.end()
@@ -89,10 +121,15 @@ LogicalResult rewriteGradients(
              << "gradient '" << gradient.name << "' names no parameter";
     const Port &port = parameter->second;
     Weight &x = weights.emplace_back(
-        Weight{gradient.name, port.tensor, port.tensor, gradient.tensor,
-               port.attributes, readPlacement(port)});
+        Weight{&signature, gradient.name, port.tensor, port.tensor,
+               gradient.tensor, port.attributes, readPlacement(port)});
     if (x.placement == Placement::Sharded)
       x.w = Shard(signature, x.parameter, x.g).read();
+    if (port.attributes.contains(kByRows)) {
+      x.ids = addIndices(signature, abi::prefix::kRowIds + x.name,
+                         x.g.getShape().front());
+      x.w = gather(x.parameter, x.ids);
+    }
   }
   return rewrite(signature, weights);
 }

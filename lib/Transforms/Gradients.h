@@ -13,6 +13,9 @@ inline constexpr llvm::StringLiteral kSeed = "cogway.seed";
 /// Marks a function that `train-distribute` has rewritten.
 inline constexpr llvm::StringLiteral kRanks = "cogway.ranks";
 
+/// Marks a table whose gradient has only the rows of the input `row_ids/NAME`.
+inline constexpr llvm::StringLiteral kByRows = "cogway.by_rows";
+
 /// What a gradient is to the ranks.
 enum class Placement : uint8_t {
   /// The same on all.
@@ -20,7 +23,9 @@ enum class Placement : uint8_t {
   /// This rank's rows of that.
   Sharded,
   /// This rank's own, which is yet to be exchanged.
-  Local
+  Local,
+  /// That of a server's block of the parameter.
+  Block
 };
 
 /// A parameter and its gradient.
@@ -31,16 +36,35 @@ struct Weight {
   std::optional<double> getOwnDecay() const;
   double getRateMultiplier() const;
 
-  /// The sum of the squares of `x`, which is shaped like `g`, over all shards.
-  train::Tensor sumSquares(train::Tensor x) const;
+  bool isDistributedTable() const;
+  std::optional<train::BlockPlace> getBlock() const;
+  /// The parameter's name in the model, which a block's is not.
+  std::string getWholeName() const;
 
+  /// The sum of the scalar `own` over all of the parameter's shards or blocks.
+  /// `what` tells it from this parameter's other sums.
+  train::Tensor sumParts(llvm::StringRef what, train::Tensor own) const;
+
+  train::Signature *signature;
   llvm::StringRef name;
-  /// If the gradient is sharded, `w` has only its rows of `parameter`.
+  /// If the gradient is sharded or has `ids`, `w` has only its rows of
+  /// `parameter`.
   train::Tensor parameter, w, g;
   /// The parameter's.
   mlir::DictionaryAttr attributes;
   Placement placement = Placement::Summed;
+  /// The distinct rows of a table that `g` is for. Otherwise null.
+  train::Tensor ids{};
 };
+
+/// On a server, the sum of the scalar `own` over all servers that give `name` a
+/// part. `own` may be null.
+train::Tensor sumOverServers(train::Signature &signature,
+                             const llvm::Twine &name, train::Tensor own);
+
+/// An `i32` input with `count` elements.
+train::Tensor addIndices(train::Signature &signature, const llvm::Twine &name,
+                         const train::Dim &count);
 
 /// Records the placement of a weight's gradient, for the passes that follow.
 void place(train::Signature &signature, const Weight &x, Placement placement);

@@ -31,6 +31,7 @@ public:
   /// Updates `x` by `rule`, and with it the state that `rule` keeps.
   void apply(const Weight &x, function_ref<Tensor(const Weight &)> rule) {
     Builder &b = signature.getBuilder();
+    current = &x;
     if (x.placement == Placement::Sharded) {
       const Dim &rows = x.parameter.getShape().front();
       sharing = {
@@ -43,6 +44,7 @@ public:
       update(x.name, x.w, rule(x));
     }
     sharing.clear();
+    current = nullptr;
   }
 
   Tensor input(StringRef name) { return signature.scalarInput(name); }
@@ -63,15 +65,30 @@ public:
     return decay(x) ? x.w * getFactors(x).kept : x.w;
   }
 
-  /// The state `name`, which starts as zeros in the shape of `like`.
+  /// The state `name`, which starts as zeros in the shape of `like`. That of a
+  /// weight ends in the weight's name, and is cut as the weight is.
   Tensor state(const Twine &name, Tensor like) {
-    return signature.argument(kOptimizerState, name.str(), like.getType(),
-                              sharing);
+    std::string own = name.str();
+    SmallVector<NamedAttribute, 1> attributes = sharing;
+    if (auto block = current ? current->getBlock() : std::nullopt) {
+      block->of.insert(0, own, 0, own.size() - current->name.size());
+      attributes.emplace_back(kBlock, block->write(like.get().getContext()));
+    }
+    Tensor ids = getIds();
+    Tensor whole = signature.argument(
+        kOptimizerState, own, (ids ? current->parameter : like).getType(),
+        attributes);
+    return ids ? gather(whole, ids) : whole;
   }
 
   /// Gives the state `name` its next value, unless the step is skipped.
   Tensor update(const Twine &name, Tensor old, Tensor next) {
-    signature.addResult(kUpdates, name.str(), unlessSkipped(old, next));
+    Tensor stored = unlessSkipped(old, next);
+    if (Tensor ids = getIds())
+      stored = scatter({signature.getBuilder(),
+                        old.get().getDefiningOp<GatherOp>().getTable()},
+                       ids, stored);
+    signature.addResult(kUpdates, name.str(), stored);
     return next;
   }
 
@@ -97,6 +114,8 @@ private:
     Tensor rate, decay, kept;
   };
 
+  Tensor getIds() const { return current ? current->ids : Tensor(); }
+
   Tensor unlessSkipped(Tensor old, Tensor next) const {
     return isFinite ? select(isFinite, next, old) : next;
   }
@@ -116,7 +135,8 @@ private:
   Signature &signature;
   bool isDecoupled;
   Tensor learningRate, weightDecay, isFinite;
-  /// The attributes of the state of the weight at hand.
+  /// The weight at hand, if any, and the attributes of its state.
+  const Weight *current = nullptr;
   SmallVector<NamedAttribute, 1> sharing;
   std::map<std::pair<double, std::optional<double>>, Factors> factors;
 };
@@ -175,7 +195,8 @@ static Rule lamb(Step &step) {
       return x.w - u * step.rate(x);
     if (Tensor decay = step.decay(x))
       u = u + x.w * decay;
-    Tensor wNorm = sqrt(x.sumSquares(x.w)), uNorm = sqrt(x.sumSquares(u));
+    Tensor wNorm = sqrt(x.sumParts("weight", sumAll(x.w * x.w)));
+    Tensor uNorm = sqrt(x.sumParts("update", sumAll(u * u)));
     Tensor trust = select(min(wNorm, uNorm) > 0, wNorm / uNorm, 1);
     return x.w - u * (trust * step.rate(x));
   };
@@ -262,7 +283,10 @@ LogicalResult optimize(Signature &signature, ArrayRef<Weight> weights,
     if (x.placement == Placement::Local && !exchange)
       return emitError(location) << "the gradient of '" << x.name
                                  << "' is local; run train-dgc instead";
-    step.apply(x, rule);
+    if (x.isDistributedTable() && optimizer != "sgd")
+      emitWarning(location) << "the distributed table '" << x.getWholeName()
+                            << "' is trained by sgd, not by " << optimizer;
+    step.apply(x, x.isDistributedTable() ? sgd(step) : rule);
   }
   return success();
 }

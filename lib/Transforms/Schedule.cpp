@@ -22,6 +22,11 @@ public:
       barrier.replaceAllUsesWith(barrier.getInput());
       barrier.erase();
     }
+    if (auto function = dyn_cast<func::FuncOp>(block.getParentOp()))
+      for (Signature signature(function);
+           const Port &port : signature.getResults())
+        if (port.role == kSends)
+          sent.insert(port.tensor.get());
     for (Operation &op : block) {
       positions[&op] = tasks.size();
       Task &task = tasks.emplace_back();
@@ -102,7 +107,7 @@ private:
     if (task.isRebuild)
       return Urgency::InOrder;
     for (Value result : task.op->getResults())
-      growth += typeOf(result).getBytes();
+      growth += sent.contains(result) ? 0 : typeOf(result).getBytes();
     for (Value value : task.reads) {
       if (!value.getDefiningOp())
         continue;
@@ -171,7 +176,9 @@ private:
       if (user = block.findAncestorOpInBlock(*user); isBefore(user, first))
         first = user;
     if (first == task.op->getNextNode() || !task.overwrites.empty() ||
-        isCollective(task.op))
+        isCollective(task.op) ||
+        llvm::any_of(task.op->getResults(),
+                     [&](Value result) { return sent.contains(result); }))
       return;
 
     int64_t saved = 0;
@@ -194,6 +201,8 @@ private:
   }
 
   Block &block;
+  /// What leaves for the servers at once, and so holds no memory.
+  DenseSet<Value> sent;
   std::vector<Task> tasks;
   DenseMap<Operation *, size_t> positions;
   /// The tasks that have yet to read each value.

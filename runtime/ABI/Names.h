@@ -4,14 +4,13 @@
 #ifndef COGWAY_RUNTIME_ABI_NAMES_H
 #define COGWAY_RUNTIME_ABI_NAMES_H
 
+#include "runtime/ABI/Indices.h"
+
 #include <array>
 #include <cstdint>
 #include <string_view>
 
 namespace cogway::abi {
-
-/// A label that is not scored.
-inline constexpr int32_t kIgnoredLabel = -100;
 
 namespace task {
 inline constexpr const char *kCausalLM = "causal-lm";
@@ -21,6 +20,8 @@ inline constexpr const char *kBertPretrain = "bert-pretrain";
 inline constexpr const char *kClassify = "classify";
 /// An encoder reads a source, and a decoder predicts its target.
 inline constexpr const char *kTranslate = "translate";
+/// The model names its own fields of the data.
+inline constexpr const char *kCustom = "custom";
 } // namespace task
 
 /// The values of `--clip`.
@@ -60,6 +61,12 @@ inline constexpr const char *kDecode = "decode";
 /// `decode` fills the cache, with the first rows for the tokens that it is
 /// given.
 inline constexpr const char *kExtend = "extend";
+/// The rows of tables that a micro-batch of training or evaluation will read.
+inline constexpr const char *kStepLookups = "step_lookups";
+inline constexpr const char *kEvalLookups = "eval_lookups";
+/// On a server, this and a number from 0: the parts of the sums that `update`
+/// needs from all servers. Each may need the totals of those before it.
+inline constexpr const char *kMeasure = "measure";
 } // namespace entry
 
 namespace dimension {
@@ -84,6 +91,11 @@ inline constexpr const char *kBeams = "W";
 inline constexpr const char *kContext = "K";
 /// This and a number `n`: the entries that DGC sends of a tensor with `n`.
 inline constexpr std::string_view kSentOf = "sent_of_";
+/// These and a table's number, in the order of the lookups' outputs or of a
+/// server's states: its distinct rows in a step, and all that the server was
+/// sent.
+inline constexpr const char *kRowsOf = "rows_of_";
+inline constexpr const char *kSentTo = "sent_to_";
 } // namespace dimension
 
 /// An entry point has only the inputs that it reads. Per-token inputs are
@@ -133,7 +145,7 @@ inline constexpr const char *kExampleLabels = "example_labels";
 inline constexpr const char *kExampleCount = "example_count";
 /// i32.
 inline constexpr const char *kSeed = "seed";
-/// i32: this rank's number, from 0.
+/// i32: this rank's number, from 0. On a server, that of the trainer.
 inline constexpr const char *kRank = "rank";
 /// f32 each. A clip norm of 0 turns clipping off.
 inline constexpr const char *kLearningRate = "learning_rate";
@@ -168,6 +180,31 @@ inline constexpr const char *kGradNorm = "grad_norm";
 /// f32[N, classes], or f32[H, classes]: the log of each class's probability.
 inline constexpr const char *kNextLogits = "next_logits";
 } // namespace output
+
+/// What the names of families of ports and states start with.
+namespace prefix {
+/// For `custom`, before a field of the data: its values, and for a sequence its
+/// segments.
+inline constexpr const char *kData = "data/";
+inline constexpr const char *kSegments = "segments/";
+
+/// Before a table's name. The output of all the ids that a micro-batch looks
+/// up; the input of a batch's distinct ids; and that of each id's place among
+/// those.
+inline constexpr const char *kIds = "ids/";
+inline constexpr const char *kRowIds = "row_ids/";
+inline constexpr const char *kSlots = "slots/";
+/// On a trainer, the state that holds those rows. On a server, the input that
+/// says where each of `kSlots` lies in the inbox.
+inline constexpr const char *kRows = "rows/";
+inline constexpr const char *kSources = "sources/";
+
+/// Before a block's name: the state that takes each trainer's gradient.
+inline constexpr const char *kInbox = "inbox/";
+/// Before the name of a sum over all servers: an output, and an input.
+inline constexpr const char *kPart = "part/";
+inline constexpr const char *kTotal = "total/";
+} // namespace prefix
 
 } // namespace cogway::abi
 

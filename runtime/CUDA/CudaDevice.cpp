@@ -36,13 +36,15 @@ struct Sizes {
   int64_t table;
 };
 
-/// The most pieces that collectives cut an entry point's launches into.
+/// The most pieces that collectives and sends cut an entry point's launches
+/// into.
 size_t countPieces(const Program &program) {
   size_t most = 1;
   for (const schema::Entry *entry : *program->entries()) {
     size_t pieces = 1;
     for (const schema::Command *command : *entry->commands())
-      pieces += command->action_as_Start() || command->action_as_Wait() ? 1 : 0;
+      pieces +=
+          command->action_as_Dispatch() || command->action_as_Repeat() ? 0 : 1;
     most = std::max(most, pieces);
   }
   return most;

@@ -1,14 +1,16 @@
 #include "runtime/Checkpoint/Checkpoint.h"
 
+#include "runtime/Checkpoint/Checksum.h"
 #include "runtime/Checkpoint/RankStates.h"
 #include "runtime/Support/Error.h"
-#include "runtime/Support/Hash.h"
 #include "runtime/Support/Text.h"
+#include "runtime/Weights/Blocks.h"
 
 #include <fmt/format.h>
 
 #include <charconv>
 #include <map>
+#include <set>
 
 namespace fs = std::filesystem;
 
@@ -19,12 +21,14 @@ namespace {
 /// checkpoint. That includes a change to the shuffle or the row keys.
 constexpr std::string_view kVersion = "1";
 constexpr const char *kVersionKey = "cogway_checkpoint_version";
-constexpr const char *kChecksumKey = "checksum";
+/// The checksum of each slice.
+constexpr const char *kSlicesKey = "slices";
 constexpr const char *kLossScaleKey = "loss_scale";
 constexpr std::string_view kSettingPrefix = "setting:";
 
 constexpr std::string_view kNamePrefix = "step-";
-constexpr int kCheckpointsKept = 2;
+constexpr std::string_view kSliceInfix = ".slice-";
+constexpr size_t kCheckpointsKept = 2;
 
 std::string getFileName(int64_t step) {
   return fmt::format("{}{:09}.safetensors", kNamePrefix, step);
@@ -45,9 +49,10 @@ void visitFields(State &state, const Visitor &visit) {
   }
 }
 
-/// The same for the fields that only reports use. A checkpoint may lack them.
+/// The same for the fields that a checkpoint may lack.
 template <typename State, typename Visitor>
 void visitFigures(State &state, const Visitor &visit) {
+  visit("others_updates", state.othersUpdates);
   visit("loop_steps", state.loopSteps);
   visit("label_loss", state.scores.labels.loss);
   visit("label_accuracy", state.scores.labels.accuracy);
@@ -86,24 +91,44 @@ listCheckpoints(const fs::path &folder) {
   return paths;
 }
 
-// The checksum covers the rest of the metadata and then, in order of name, each
-// tensor's description and bytes.
-
-Hasher startChecksum(const Metadata &metadata) {
-  Hasher hasher;
-  for (const auto &[key, value] : metadata) {
-    if (key != kChecksumKey) {
-      hasher.addField(key);
-      hasher.addField(value);
-    }
-  }
-  return hasher;
+std::string getSliceName(int64_t step, int64_t server) {
+  return fmt::format("{}{:09}{}{}.safetensors", kNamePrefix, step, kSliceInfix,
+                     server);
 }
 
-void addDescription(Hasher &hasher, const TensorInfo &tensor) {
-  hasher.addField(tensor.name);
-  hasher.addField(tensor.type);
-  hasher.addField(asChars(std::span(tensor.shape)));
+Metadata describe(const RunState &state, const Settings &settings) {
+  Metadata metadata{{kVersionKey, std::string(kVersion)}};
+  auto record = [&](const char *key, auto value) {
+    metadata[key] = fmt::to_string(value);
+  };
+  visitFields(state, record);
+  visitFigures(state, record);
+  for (const auto &[name, value] : settings)
+    metadata[std::string(kSettingPrefix) + name] = value;
+  return metadata;
+}
+
+/// Keeps the checkpoint of `newest` and the one before it.
+void removeOthers(const fs::path &folder, int64_t newest) {
+  // One from a later step can only be a damaged one that was passed over.
+  std::set<int64_t> kept;
+  for (const auto &[step, path] : listCheckpoints(folder)) {
+    if (step > newest || kept.size() == kCheckpointsKept)
+      fs::remove(path);
+    else
+      kept.insert(step);
+  }
+  for (const fs::path &path :
+       std::vector<fs::path>(fs::directory_iterator(folder), {})) {
+    std::string name = path.filename();
+    size_t infix = name.find(kSliceInfix);
+    int64_t step = 0, server = 0;
+    if (infix != std::string::npos && name.starts_with(kNamePrefix) &&
+        parseNumber(name.substr(kNamePrefix.size()), step) &&
+        parseNumber(name.substr(infix + kSliceInfix.size()), server) &&
+        name == getSliceName(step, server) && !kept.contains(step))
+      fs::remove(path);
+  }
 }
 
 } // namespace
@@ -118,7 +143,7 @@ std::optional<Checkpoint> Checkpoint::findNewest(const fs::path &folder) {
         return lookUp(checkpoint.file.getMetadata(), kVersionKey);
       });
       if (version == kVersion) {
-        atPlace(path.native(), [&] { checkpoint.verifyChecksum(); });
+        checkpoint.openTensors(/*verifies=*/true);
         return checkpoint;
       }
     } catch (const Error &error) {
@@ -159,42 +184,38 @@ void Checkpoint::save(const fs::path &folder, Executor &executor,
     return;
   }
 
-  Metadata metadata{{kVersionKey, std::string(kVersion)}};
-  auto record = [&](const char *key, auto value) {
-    metadata[key] = fmt::to_string(value);
-  };
-  visitFields(state, record);
-  visitFigures(state, record);
-  for (const auto &[name, value] : settings)
-    metadata[std::string(kSettingPrefix) + name] = value;
-
   std::vector<TensorInfo> tensors;
   for (const schema::State *saved : states)
     tensors.push_back(describeStored(*saved, group.getSize()));
-  Hasher hasher = startChecksum(metadata);
-  // A checksum has a fixed length, so the header can be written before it is
-  // known.
-  auto makeHeader = [&] {
-    metadata[kChecksumKey] = hasher.getHex();
-    return makeSafetensorsHeader(tensors, metadata);
-  };
-  AtomicFile file(folder / getFileName(state.step));
-  file.write(makeHeader());
-  for (size_t index = 0; index < states.size(); ++index) {
-    addDescription(hasher, tensors[index]);
-    gatherState(executor, *states[index], [&](std::string_view piece) {
-      hasher.add(piece);
-      file.write(piece);
-    });
-  }
-  file.rewriteStart(makeHeader());
-  file.commit();
+  writeChecked(folder / getFileName(state.step), describe(state, settings),
+               tensors, [&](size_t index, const Consumer &consume) {
+                 gatherState(executor, *states[index], consume);
+               });
+  removeOthers(folder, state.step);
+}
 
-  // One from a later step can only be a damaged one that was passed over.
-  int kept = 0;
-  for (const auto &[step, path] : listCheckpoints(folder))
-    if (step > state.step || ++kept > kCheckpointsKept)
-      fs::remove(path);
+std::string Checkpoint::saveSlice(const fs::path &folder, int64_t step,
+                                  int64_t server, std::string_view endpoint,
+                                  Executor &executor) {
+  StateList states = selectSavedStates(executor.getProgram());
+  Metadata metadata = catalogueBlocks(states);
+  metadata["endpoint"] = endpoint;
+  std::vector<TensorInfo> tensors;
+  for (const schema::State *saved : states)
+    tensors.push_back(describeState(*saved));
+  return writeChecked(folder / getSliceName(step, server), metadata, tensors,
+                      [&](size_t index, const Consumer &consume) {
+                        streamState(executor, *states[index], consume);
+                      });
+}
+
+void Checkpoint::saveSliced(const fs::path &folder,
+                            std::span<const std::string> checksums,
+                            const RunState &state, const Settings &settings) {
+  Metadata metadata = describe(state, settings);
+  metadata[kSlicesKey] = fmt::to_string(fmt::join(checksums, ","));
+  writeChecked(folder / getFileName(state.step), metadata, {}, {});
+  removeOthers(folder, state.step);
 }
 
 StateList Checkpoint::selectSavedStates(const Program &program) {
@@ -202,14 +223,22 @@ StateList Checkpoint::selectSavedStates(const Program &program) {
                       {schema::Role::Parameter, schema::Role::Optimizer});
 }
 
-void Checkpoint::verifyChecksum() const {
-  Hasher hasher = startChecksum(file.getMetadata());
-  for (const StoredTensor &tensor : file.getTensors()) {
-    addDescription(hasher, tensor);
-    tensor.stream([&](std::string_view piece) { hasher.add(piece); });
+void Checkpoint::openTensors(bool verifies) {
+  if (verifies)
+    verifyChecksum(file);
+  std::vector<SafetensorsFile> files{file};
+  if (auto slices = file.getMetadata().find(kSlicesKey);
+      slices != file.getMetadata().end()) {
+    files.clear();
+    int64_t step = getState().step;
+    for (std::string_view checksum : split(slices->second, ',')) {
+      const SafetensorsFile &slice = files.emplace_back(
+          file.getPath().parent_path() / getSliceName(step, std::ssize(files)));
+      if (verifies && verifyChecksum(slice) != checksum)
+        fail("{}: it is from another checkpoint", slice.getPath().native());
+    }
   }
-  if (hasher.getHex() != lookUp(file.getMetadata(), kChecksumKey))
-    fail("its checksum is wrong");
+  tensors = atPlace(file.getPath().native(), [&] { return joinBlocks(files); });
 }
 
 RunState Checkpoint::getState() const {
@@ -241,9 +270,10 @@ Settings Checkpoint::getSettings() const {
 int64_t Checkpoint::checkStates(const StateList &states) const {
   int64_t ranks = 0;
   for (const schema::State *state : states) {
-    const StoredTensor *tensor = file.find(state->name()->string_view());
-    if (!tensor)
-      fail("it lacks the tensor '{}'", state->name()->string_view());
+    auto found = tensors.find(getWholeName(*state));
+    if (found == tensors.end())
+      fail("it lacks the tensor '{}'", getWholeName(*state));
+    const SavedTensor *tensor = &found->second;
     if (state->per_rank() && ranks == 0)
       ranks =
           tensor->shape.empty() ? 1 : std::max<int64_t>(tensor->shape[0], 1);
@@ -268,10 +298,21 @@ void Checkpoint::restore(const Checkpoint *checkpoint, Executor &executor) {
   ranks = group.follow(ranks);
   for (const schema::State *state : states)
     scatterState(executor, *state,
-                 checkpoint
-                     ? checkpoint->file.find(state->name()->string_view())
-                     : nullptr,
+                 checkpoint ? &checkpoint->tensors.at(state->name()->str())
+                            : nullptr,
                  ranks);
+}
+
+void Checkpoint::restoreBlocks(const fs::path &folder, int64_t step,
+                               Executor &executor) {
+  Checkpoint checkpoint(folder / getFileName(step));
+  checkpoint.openTensors(/*verifies=*/false);
+  StateList states = selectSavedStates(executor.getProgram());
+  atPlace(checkpoint.file.getPath().native(),
+          [&] { checkpoint.checkStates(states); });
+  for (const schema::State *state : states)
+    loadBlock(executor, *state,
+              checkpoint.tensors.find(getWholeName(*state))->second);
 }
 
 } // namespace cogway::runtime

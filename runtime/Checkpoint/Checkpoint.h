@@ -1,9 +1,11 @@
 // Saves and restores all that a run needs to continue exactly. A checkpoint is
-// one safetensors file; `docs/running.md` describes its metadata.
+// one safetensors file, or that and a slice from each server. `docs/running.md`
+// describes the metadata.
 
 #ifndef COGWAY_RUNTIME_CHECKPOINT_CHECKPOINT_H
 #define COGWAY_RUNTIME_CHECKPOINT_CHECKPOINT_H
 
+#include "runtime/Checkpoint/SavedTensors.h"
 #include "runtime/Executor/Executor.h"
 #include "runtime/LossScale/LossScale.h"
 #include "runtime/Model/Scores.h"
@@ -19,10 +21,12 @@ namespace cogway::runtime {
 
 /// How far a run has come.
 struct RunState {
+  int64_t getSchedulePosition() const { return updates + othersUpdates; }
+
   /// Batches consumed.
   int64_t step = 0;
-  /// Steps that were not skipped, which is the position in the schedule.
-  int64_t updates = 0;
+  /// Steps that were not skipped, and those of other asynchronous trainers.
+  int64_t updates = 0, othersUpdates = 0;
   /// Those that a lower loss scale might have avoided are left out.
   int64_t skipsInARow = 0;
   /// For the next step, if the run scales its loss.
@@ -55,6 +59,20 @@ public:
   static void save(const std::filesystem::path &folder, Executor &executor,
                    const RunState &state, const Settings &settings);
 
+  /// Writes a server's part of the checkpoint of `step`, and returns its
+  /// checksum.
+  static std::string saveSlice(const std::filesystem::path &folder,
+                               int64_t step, int64_t server,
+                               std::string_view endpoint, Executor &executor);
+  /// As `save`, once every server has done that.
+  static void saveSliced(const std::filesystem::path &folder,
+                         std::span<const std::string> checksums,
+                         const RunState &state, const Settings &settings);
+  /// Loads a server's blocks from the checkpoint of `step`, whose checksums the
+  /// chief has verified.
+  static void restoreBlocks(const std::filesystem::path &folder, int64_t step,
+                            Executor &executor);
+
   /// The states that a checkpoint holds.
   static StateList selectSavedStates(const Program &program);
 
@@ -67,12 +85,14 @@ public:
 private:
   explicit Checkpoint(const std::filesystem::path &path) : file(path) {}
 
-  void verifyChecksum() const;
+  /// Opens the slices too, if there are any.
+  void openTensors(bool verifies);
   /// Fails unless it has all of `states`. Returns how many ranks have their own
   /// values in it, or 0 if none do.
   int64_t checkStates(const StateList &states) const;
 
   SafetensorsFile file;
+  SavedTensors tensors;
 };
 
 } // namespace cogway::runtime

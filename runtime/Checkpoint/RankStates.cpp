@@ -2,6 +2,7 @@
 
 #include "runtime/ABI/Exchange.h"
 #include "runtime/Support/Hash.h"
+#include "runtime/Weights/Blocks.h"
 
 #include <algorithm>
 #include <cstring>
@@ -13,24 +14,13 @@ static bool isShared(const schema::State &state) {
 }
 
 TensorInfo describeStored(const schema::State &state, int64_t ranks) {
-  TensorInfo tensor = describeState(state);
+  TensorInfo tensor = describeWhole(state);
   if (state.shard_of() > 0)
     tensor.shape.front() = state.shard_of();
   else if (state.per_rank())
     tensor.shape.insert(tensor.shape.begin(), ranks);
   tensor.bytes = getTensorBytes(tensor.shape, getElementBytes(state.element()));
   return tensor;
-}
-
-using PieceVisitor = std::function<void(int64_t start, std::span<std::byte>)>;
-
-/// Calls `visit` with a buffer for each piece of `bytes`.
-static void forEachPiece(int64_t bytes, const PieceVisitor &visit) {
-  std::vector<std::byte> piece;
-  for (int64_t start = 0; start < bytes; start += kPieceBytes) {
-    piece.resize(std::min(kPieceBytes, bytes - start));
-    visit(start, piece);
-  }
 }
 
 /// The bytes that `rank` has in the stored tensor.
@@ -55,22 +45,15 @@ void gatherState(Executor &executor, const schema::State &state,
                  });
 }
 
-static void readPiece(const StoredTensor &tensor, int64_t start,
-                      std::span<std::byte> piece) {
-  std::string_view part = tensor.data.substr(start, piece.size());
-  std::memcpy(piece.data(), part.data(), piece.size());
-  tensor.file.release(part);
-}
-
 /// The mean of a piece of each of the `f32` tensors that `tensor` stacks.
-static void readMean(const StoredTensor &tensor, int64_t start,
+static void readMean(const SavedTensor &tensor, int64_t start,
                      std::span<std::byte> piece) {
   int64_t ranks = tensor.shape.front();
   std::vector<float> values(piece.size() / sizeof(float));
   std::vector<double> sums(values.size());
   for (int64_t rank = 0; rank < ranks; ++rank) {
-    readPiece(tensor, rank * (tensor.bytes / ranks) + start,
-              std::as_writable_bytes(std::span(values)));
+    tensor.read(rank * (tensor.bytes / ranks) + start,
+                std::as_writable_bytes(std::span(values)));
     std::ranges::transform(sums, values, sums.begin(), std::plus());
   }
   std::ranges::transform(sums, values.begin(), [&](double sum) {
@@ -80,13 +63,15 @@ static void readMean(const StoredTensor &tensor, int64_t start,
 }
 
 void scatterState(Executor &executor, const schema::State &state,
-                  const StoredTensor *tensor, int64_t storedRanks) {
+                  const SavedTensor *tensor, int64_t storedRanks) {
   Group &group = executor.getGroup();
   std::string_view name = state.name()->string_view();
   if (isShared(state) || (state.per_rank() && storedRanks != group.getSize())) {
     forEachPiece(state.bytes(), [&](int64_t start, std::span<std::byte> piece) {
-      if (tensor)
-        (state.per_rank() ? readMean : readPiece)(*tensor, start, piece);
+      if (tensor && state.per_rank())
+        readMean(*tensor, start, piece);
+      else if (tensor)
+        tensor->read(start, piece);
       group.broadcast(piece);
       executor.writeState(name, piece, start);
     });
@@ -96,7 +81,7 @@ void scatterState(Executor &executor, const schema::State &state,
     forEachPiece(countOwnBytes(state, group, owner),
                  [&](int64_t start, std::span<std::byte> piece) {
                    if (tensor)
-                     readPiece(*tensor, owner * state.bytes() + start, piece);
+                     tensor->read(owner * state.bytes() + start, piece);
                    group.send(piece, 0, owner);
                    if (group.getRank() == owner)
                      executor.writeState(name, piece, start);

@@ -4,6 +4,8 @@
 #ifndef COGWAY_RUNTIME_CHECKPOINT_RANKSTATES_H
 #define COGWAY_RUNTIME_CHECKPOINT_RANKSTATES_H
 
+#include "runtime/Checkpoint/SavedTensors.h"
+#include "runtime/Executor/Executor.h"
 #include "runtime/Weights/States.h"
 
 namespace cogway::runtime {
@@ -22,7 +24,7 @@ void gatherState(Executor &executor, const schema::State &state,
 /// `storedRanks`. If the number of ranks has changed, each gets the mean of the
 /// stacked values. A step uses their mean, so nothing is lost.
 void scatterState(Executor &executor, const schema::State &state,
-                  const StoredTensor *tensor, int64_t storedRanks);
+                  const SavedTensor *tensor, int64_t storedRanks);
 
 /// Fails on all ranks unless they hold the same bits, in those of `states` that
 /// they share. `cause` ends the message.

@@ -45,6 +45,13 @@ std::optional<int> findLaunchedRanks(int wanted) {
   return tasks;
 }
 
+std::optional<int> findLaunchedRank() {
+  if (std::optional<int> rank = readCount("OMPI_COMM_WORLD_RANK"))
+    return rank;
+  return readCount("SLURM_STEP_NUM_TASKS") > 1 ? readCount("SLURM_PROCID")
+                                               : std::nullopt;
+}
+
 std::optional<int> findLaunchedNeighbours() {
   std::optional<int> ranks = readCount("OMPI_COMM_WORLD_LOCAL_SIZE");
   return ranks > 0 ? ranks : std::nullopt;

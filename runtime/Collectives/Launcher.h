@@ -13,6 +13,10 @@ namespace cogway::runtime {
 /// many independent tasks of `srun`.
 std::optional<int> findLaunchedRanks(int wanted);
 
+/// This process's number among those that `mpirun` or `srun` has started, if
+/// one has.
+std::optional<int> findLaunchedRank();
+
 /// How many of them `mpirun` has put on this machine.
 std::optional<int> findLaunchedNeighbours();
 

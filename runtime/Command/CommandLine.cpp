@@ -3,6 +3,7 @@
 #include "runtime/Command/HandOver.h"
 #include "runtime/Command/Ranks.h"
 #include "runtime/Command/RecipeFile.h"
+#include "runtime/Command/Servers.h"
 #include "runtime/Memory/Budget.h"
 #include "runtime/Memory/Resident.h"
 #include "runtime/Package/Package.h"
@@ -26,7 +27,9 @@ constexpr std::string_view kCompileOptions =
     "recompute memory-budget batch-tokens cache-tokens label-smoothing "
     "nesterov centered decay parameter-decay rate-multiplier clip clip-only "
     "mode ranks strategy transport bucket-size shard-optimizer per-replica dgc "
-    "dgc-sparsity dgc-rampup-begin-step dgc-rampup-steps dgc-min-size";
+    "dgc-sparsity dgc-rampup-begin-step dgc-rampup-steps dgc-min-size servers "
+    "async no-slicing min-block-size placement sparse-table distributed-table "
+    "lazy";
 
 /// Pairs of options that a command accepts together, though it uses only the
 /// second. If the command line gives the first, a recipe must not undo that by
@@ -164,7 +167,7 @@ std::optional<int> parseCommandLine(CLI::App &app, int argc,
   return status;
 }
 
-int runTrainer(int argc, const char *const *argv) {
+int runTrainer(int argc, const char *const *argv, Transport *transport) {
   return reportErrors([&] {
     keepHeapSmall();
     std::vector<const char *> arguments(argv, argv + argc);
@@ -197,6 +200,9 @@ int runTrainer(int argc, const char *const *argv) {
     if (std::optional<int> status = parseCommandLine(
             app, static_cast<int>(arguments.size()), arguments.data()))
       return *status;
+    if (hasServers(program) && chosen != Command::Tokenize)
+      return runWithServers(chosen, program, options, transport);
+    refuseServerOptions(chosen, options);
     return runOnRanks(chosen, program, options, {argv, argv + argc},
                       handed.has_value());
   });

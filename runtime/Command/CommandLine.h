@@ -20,6 +20,8 @@
 
 namespace cogway::runtime {
 
+class Transport;
+
 /// Receives a setting that a recipe may hold but the command has no option
 /// for. The key is spelled with hyphens. It may throw an `Error`.
 using UnusedSettingHandler =
@@ -44,7 +46,9 @@ std::optional<int> parseCommandLine(CLI::App &app, int argc,
                                     const char *const *argv);
 
 /// The whole of a training binary's `main`, and of the stub's after `handOver`.
-int runTrainer(int argc, const char *const *argv);
+/// A program with servers needs a `transport`.
+int runTrainer(int argc, const char *const *argv,
+               Transport *transport = nullptr);
 
 } // namespace cogway::runtime
 

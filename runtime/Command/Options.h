@@ -14,10 +14,11 @@
 
 namespace cogway::runtime {
 
-enum class Command : uint8_t { Train, Eval, Generate, Tokenize };
+enum class Command : uint8_t { Train, Eval, Generate, Tokenize, Serve };
 
 inline constexpr std::array kCommands{Command::Train, Command::Eval,
-                                      Command::Generate, Command::Tokenize};
+                                      Command::Generate, Command::Tokenize,
+                                      Command::Serve};
 
 enum class Schedule : uint8_t {
   Constant,
@@ -62,6 +63,13 @@ struct RunOptions {
   /// In seconds.
   double peerTimeout = 300;
   FromRecipe fromRecipe;
+
+  // Parameter servers.
+  std::vector<std::string> endpoints;
+  std::string listen = "127.0.0.1:0";
+  /// Among the trainers, or for `serve` among the servers.
+  std::optional<int> rank;
+  std::string tlsAuthority, tlsCertificate, tlsKey;
 
   // Training.
   std::optional<int64_t> steps;

@@ -8,6 +8,7 @@
 #include "runtime/Inference/Generate.h"
 #include "runtime/Model/DataSetup.h"
 #include "runtime/Model/InitialWeights.h"
+#include "runtime/Servers/Cluster.h"
 #include "runtime/Support/Error.h"
 #include "runtime/Support/Text.h"
 #include "runtime/Training/OutputFolder.h"
@@ -46,6 +47,7 @@ static void runEval(Model &model, const RunOptions &options) {
                                getTrainedFolder(options)));
     loadForInference(model, options);
   });
+  model.shareWeights();
   checkSameOnAllRanks(executor.getGroup(),
                       {{"the hash of the data", data->getHash()}});
   checkReplicasAgree(
@@ -66,7 +68,7 @@ static void runGenerate(Model &model, const RunOptions &options) {
 }
 
 int runCommand(Command command, const Program &program,
-               const RunOptions &options, Group &group) {
+               const RunOptions &options, Group &group, Cluster *cluster) {
   if (command == Command::Tokenize) {
     tokenize(program, options);
     return 0;
@@ -74,8 +76,12 @@ int runCommand(Command command, const Program &program,
   Stopwatch sinceStart;
   std::unique_ptr<Model> model;
   group.together([&] {
-    model =
-        std::make_unique<Model>(makeExecutor(program, options.threads, group));
+    bool isApart =
+        command == Command::Train && program.getRecipe().is_asynchronous();
+    model = std::make_unique<Model>(
+        makeExecutor(program, options.threads, group), cluster);
+    if (isApart)
+      model->getExecutor().setGroup(getLoneGroup());
   });
   if (command == Command::Train)
     return train(*model, options, sinceStart);

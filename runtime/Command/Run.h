@@ -9,11 +9,14 @@
 
 namespace cogway::runtime {
 
+class Cluster;
+
 /// Runs a command as one of `group`, and returns its exit status: 0, 2 if a
 /// figure is outside its `--expect` range, or 128 plus the signal that
 /// interrupted training.
 int runCommand(Command command, const Program &program,
-               const RunOptions &options, Group &group = getLoneGroup());
+               const RunOptions &options, Group &group = getLoneGroup(),
+               Cluster *cluster = nullptr);
 
 } // namespace cogway::runtime
 

@@ -185,6 +185,51 @@ void addGenerateOptions(CLI::App &command, RunOptions &options) {
   addTrainedWeights(command, options);
 }
 
+void addTls(CLI::App &command, RunOptions &options) {
+  std::array<CLI::Option *, 3> all{
+      command.add_option(
+          "--tls-ca", options.tlsAuthority,
+          "The authority whose certificates trainers and servers accept"),
+      command.add_option("--tls-cert", options.tlsCertificate,
+                         "This process's certificate"),
+      command.add_option("--tls-key", options.tlsKey, "Its private key")};
+  for (size_t index = 0; index < all.size(); ++index)
+    all[index]->type_name("PEM")->needs(all[(index + 1) % all.size()]);
+}
+
+void addRank(CLI::App &command, RunOptions &options, const std::string &what) {
+  addNumber(command, "--rank", options.rank, 0, INT32_MAX,
+            "Which " + what +
+                " this is, from 0. By default mpirun's or srun's number, or 0")
+      ->configurable(false);
+}
+
+void addClusterOptions(CLI::App &command, RunOptions &options) {
+  command
+      .add_option(
+          "--endpoints", options.endpoints,
+          "Each parameter server's address, in order. Without it, the whole "
+          "job starts on this machine")
+      ->type_name("HOST:PORT")
+      ->delimiter(',');
+  addRank(command, options, "trainer");
+  addTls(command, options);
+}
+
+void addServeOptions(CLI::App &command, RunOptions &options) {
+  command
+      .add_option("--listen", options.listen,
+                  "The address to listen on. Port 0 is any that is free. All "
+                  "but loopback needs TLS")
+      ->type_name("HOST:PORT")
+      ->capture_default_str();
+  addRank(command, options, "server");
+  addFolder(
+      command, "--output", options.output,
+      "The trainers' output folder, for this server's slices of checkpoints");
+  addTls(command, options);
+}
+
 } // namespace
 
 CLI::App &addRunOptions(CLI::App &app, Command which, RunOptions &options) {
@@ -208,13 +253,21 @@ CLI::App &addRunOptions(CLI::App &app, Command which, RunOptions &options) {
     addDataOptions(*command, options);
     addInitialWeights(*command, options);
     break;
+  case Command::Serve:
+    command =
+        app.add_subcommand("serve", "Be one of a job's parameter servers");
+    addServeOptions(*command, options);
+    break;
   }
-  addNumber<uint64_t>(
-      *command, "--seed", options.seed, 0, UINT32_MAX,
-      "Decides fresh weights, shuffling, masks, dropout and sampling");
+  if (which == Command::Train || which == Command::Eval)
+    addClusterOptions(*command, options);
+  if (which != Command::Serve)
+    addNumber<uint64_t>(
+        *command, "--seed", options.seed, 0, UINT32_MAX,
+        "Decides fresh weights, shuffling, masks, dropout and sampling");
   addNumber(*command, "--threads", options.threads, 0, kMostThreads,
             "Threads; 0 for every usable core");
-  if (which == Command::Train || which == Command::Eval)
+  if (which != Command::Generate && which != Command::Tokenize)
     addNumber(*command, "--peer-timeout", options.peerTimeout, 0.1, 1e6,
               "Seconds that a rank waits for the others before it gives up");
   return *command;

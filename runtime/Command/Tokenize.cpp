@@ -34,6 +34,8 @@ static std::string formatExample(const Example &example, Task task) {
 }
 
 void tokenize(const Program &program, const RunOptions &options) {
+  if (describeData(program).task == Task::Custom)
+    fail("the model names its own fields of the data, so it has no tokens");
   Dataset data = readTrainingData(program, options);
   Loader loader(data, getTrainingOrder(program, options));
   int64_t steps = countSteps(options, loader.getSampler());

@@ -4,6 +4,7 @@
 #include "runtime/Support/Random.h"
 
 #include <algorithm>
+#include <span>
 
 namespace cogway::runtime {
 
@@ -21,6 +22,10 @@ void Batch::clear() {
   predictionWeights.clear();
   predictionStarts.resize(1);
   exampleLabels.clear();
+  for (Column &column : fields) {
+    column.words.clear();
+    column.starts.resize(1);
+  }
   labelCount = 0;
 }
 
@@ -50,6 +55,16 @@ void Batch::append(const Example &example) {
   targetStarts.push_back(std::ssize(targets));
   for (int32_t label : example.target)
     labelCount += label != abi::kIgnoredLabel ? 1 : 0;
+
+  size_t field = 0;
+  for (std::span rest(example.fields); !rest.empty(); ++field) {
+    Column &column =
+        field < fields.size() ? fields[field] : fields.emplace_back();
+    std::span words = rest.subspan(1, rest.front());
+    column.words.insert(column.words.end(), words.begin(), words.end());
+    column.starts.push_back(std::ssize(column.words));
+    rest = rest.subspan(1 + words.size());
+  }
 }
 
 void Batch::drawRowKeys(uint64_t seed, int64_t step, int64_t first) {

@@ -54,6 +54,13 @@ struct Batch {
   std::vector<int64_t> predictionStarts{0};
   /// One for each example, in the tasks that have them.
   std::vector<int32_t> exampleLabels;
+  /// For `custom`: the bits of each field's numbers, and where each example's
+  /// start. There are none before the first example.
+  struct Column {
+    std::vector<int32_t> words;
+    std::vector<int64_t> starts{0};
+  };
+  std::vector<Column> fields;
   /// Scored tokens, each counted by its weight. In `causal-lm`, nothing
   /// predicts an example's first label.
   double labelCount = 0;

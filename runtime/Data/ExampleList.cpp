@@ -19,6 +19,7 @@ void ExampleList::add(const Example &example) {
                      .labels = put(example.labels),
                      .target = put(example.target),
                      .predictions = put(example.predictions),
+                     .fields = put(example.fields),
                      .label = example.label.value_or(0),
                      .hasLabel = example.label.has_value(),
                      .needsMasking = example.needsMasking});
@@ -44,6 +45,7 @@ Example ExampleList::get(int64_t index, Random &) const {
   take(example.labels, place.labels);
   take(example.target, place.target);
   take(example.predictions, place.predictions);
+  take(example.fields, place.fields);
   if (place.hasLabel)
     example.label = place.label;
   example.needsMasking = place.needsMasking;

@@ -16,7 +16,7 @@ namespace cogway::runtime {
 struct ExampleStore {
   struct Place {
     int64_t start;
-    int32_t ids, types, labels, target, predictions;
+    int32_t ids, types, labels, target, predictions, fields;
     int32_t label;
     bool hasLabel, needsMasking;
   };

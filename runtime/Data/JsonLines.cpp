@@ -1,4 +1,5 @@
 #include "runtime/ABI/Names.h"
+#include "runtime/Data/Fields.h"
 #include "runtime/Data/Intake.h"
 #include "runtime/Data/Source.h"
 #include "runtime/Support/Error.h"
@@ -126,7 +127,9 @@ std::unique_ptr<Source> openJsonLines(const MappedFile &file, Intake &intake) {
     if (trim(line).empty())
       return;
     JsonObject row = JsonObject::parse(line);
-    if (!row.has("input_ids") && intake.getRules().task == Task::Translate)
+    if (intake.getRules().task == Task::Custom)
+      examples->add(readFields(row, intake.getRules()));
+    else if (!row.has("input_ids") && intake.getRules().task == Task::Translate)
       readPair(row, intake, *examples);
     else if (!row.has("input_ids") && row.has("text"))
       readText(row, intake, *examples);

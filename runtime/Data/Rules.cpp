@@ -12,7 +12,8 @@ Task parseTask(std::string_view name) {
                                 {abi::task::kMaskedLM, Task::MaskedLM},
                                 {abi::task::kBertPretrain, Task::BertPretrain},
                                 {abi::task::kClassify, Task::Classify},
-                                {abi::task::kTranslate, Task::Translate}})
+                                {abi::task::kTranslate, Task::Translate},
+                                {abi::task::kCustom, Task::Custom}})
     if (name == spelling)
       return task;
   fail("the task '{}' is not supported yet", name);

@@ -3,10 +3,12 @@
 #ifndef COGWAY_RUNTIME_DATA_RULES_H
 #define COGWAY_RUNTIME_DATA_RULES_H
 
+#include "runtime/ABI/Indices.h"
 #include "runtime/Data/Example.h"
 #include "runtime/Support/Files.h"
 
 #include <cstdint>
+#include <numeric>
 #include <span>
 #include <string>
 #include <string_view>
@@ -19,7 +21,8 @@ enum class Task : uint8_t {
   MaskedLM,
   BertPretrain,
   Classify,
-  Translate
+  Translate,
+  Custom
 };
 
 /// Fails if the runtime has no task of that name.
@@ -33,6 +36,28 @@ inline bool isMasked(Task task) {
 inline bool labelsExamples(Task task) {
   return task == Task::BertPretrain || task == Task::Classify;
 }
+
+/// Whether the task has no loss but that of whole examples.
+inline bool scoresOnlyExamples(Task task) {
+  return task == Task::Classify || task == Task::Custom;
+}
+
+/// As in Program.fbs.
+struct Field {
+  bool isSequence() const { return !rows.empty(); }
+  /// The numbers in one value, or in one item of a sequence.
+  int64_t getWidth() const {
+    return std::reduce(shape.begin(), shape.end(), int64_t{1},
+                       std::multiplies());
+  }
+
+  std::string name;
+  bool isFloat = false;
+  std::vector<int64_t> shape;
+  std::string rows, longest;
+  int64_t limit = 0;
+  abi::Ignored ignored = abi::Ignored::None;
+};
 
 /// As in Program.fbs.
 struct SpecialTokens {
@@ -76,6 +101,8 @@ struct DataRules {
   /// For `translate`: both are empty, or they name the two sides in the data.
   std::string sourceLanguage{};
   std::string targetLanguage{};
+  /// For `custom`. A sequence has at most `maxLength` items.
+  std::vector<Field> fields{};
 
   /// The `real` part of a column, checked.
   std::vector<int32_t> takeIds(std::span<const int64_t> column,

@@ -38,6 +38,9 @@ constexpr auto kUnsupportedFormats = std::to_array<UnsupportedFormat>({
     {"TFRecord", ".tf_record", ""},
 });
 
+/// How far to look for the first character that is not blank.
+constexpr size_t kLongestLead = 4096;
+
 /// Shards and compression add to the name: "a.tfrecord-00003-of-00064.gz".
 bool isNamedAsRecords(const std::filesystem::path &path) {
   std::string name = toLower(path.filename().native());
@@ -68,6 +71,14 @@ Lengths Source::measure(int64_t index, Random &random) const {
 
 Format detectFormat(const MappedFile &file, Task task) {
   std::string extension = toLower(file.getPath().extension().native());
+  if (task == Task::Custom && !isUtf16(file.getContents())) {
+    std::string_view start = file.getContents().substr(0, kLongestLead);
+    if (start.find_first_not_of("\xef\xbb\xbf \t\r\n") != start.find('{'))
+      fail("{}: a model that names its own fields reads JSON Lines, with an "
+           "object on each line",
+           file.getPath().native());
+    return Format::JsonLines;
+  }
   if (task != Task::CausalLM) {
     if (isNamedAsRecords(file.getPath()) ||
         RecordReader::recognizes(file.getPath())) {

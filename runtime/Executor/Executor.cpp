@@ -47,6 +47,15 @@ Executor::Executor(Program program, std::unique_ptr<Device> device,
       dimensions(this->program.getBounds()) {
   for (const schema::Kernel *kernel : *this->program->executable()->kernels())
     profile.push_back({.name = kernel->name()->str()});
+  for (const schema::State *state : *this->program->states())
+    if (state->contents())
+      this->device->write(state->offset(),
+                          std::as_bytes(asSpan(*state->contents())));
+}
+
+void Executor::offerDimension(std::string_view name, int64_t value) {
+  if (program.findDimension(name))
+    setDimension(name, value);
 }
 
 void Executor::setDimension(std::string_view name, int64_t value) {
@@ -128,6 +137,8 @@ void Executor::call(std::string_view entry) {
       repeat(*loop);
     } else if (const schema::Start *collective = command->action_as_Start()) {
       start(*collective);
+    } else if (const schema::Send *sent = command->action_as_Send()) {
+      send(called, *sent->tensor());
     } else {
       device->awaitCollective();
     }
@@ -146,6 +157,14 @@ void Executor::observe(const schema::Entry &entry,
   device->finish();
   for (const schema::Probe *probe : *dispatch.probes())
     observer(entry, *probe);
+  begin(entry);
+}
+
+void Executor::send(const schema::Entry &entry, const schema::Port &tensor) {
+  if (!sender)
+    fail("the program sends gradients, but has no servers");
+  device->finish();
+  sender(tensor, getPortBytes(tensor, dimensions));
   begin(entry);
 }
 

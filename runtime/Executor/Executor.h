@@ -4,7 +4,7 @@
 #define COGWAY_RUNTIME_EXECUTOR_EXECUTOR_H
 
 #include "runtime/Executor/Device.h"
-#include "runtime/Program/Program.h"
+#include "runtime/Executor/StateStore.h"
 
 #include <cstddef>
 #include <cstdint>
@@ -22,19 +22,24 @@ namespace cogway::runtime {
 ///
 /// A call may still be running when it returns. Only `wait`, and the functions
 /// that are named `read`, wait for the device.
-class Executor {
+class Executor final : public StateStore {
 public:
   Executor(Program program, std::unique_ptr<Device> device, Group &group);
 
-  const Program &getProgram() const { return program; }
+  const Program &getProgram() const override { return program; }
   Device &getDevice() { return *device; }
   /// The ranks that take part in the program's collectives.
   Group &getGroup() { return *group; }
+  /// For a program with no collectives, whose ranks need not keep in step.
+  void setGroup(Group &next) { group = &next; }
   /// What this rank has sent in them so far.
   int64_t getBytesSent() const { return bytesSent; }
 
   /// A dimension starts at its bound, and keeps its value between calls.
   void setDimension(std::string_view name, int64_t value);
+
+  /// The same, if the program has that dimension.
+  void offerDimension(std::string_view name, int64_t value);
 
   /// A port's size in bytes, at the dimensions' current values.
   int64_t getInputBytes(std::string_view entry, std::string_view name) const;
@@ -52,11 +57,10 @@ public:
                      std::span<std::byte> bytes);
   void wait() { device->wait(); }
 
-  /// Copy part or all of a state, from its byte `start` on.
   void writeState(std::string_view name, std::span<const std::byte> bytes,
-                  int64_t start = 0);
+                  int64_t start = 0) override;
   void readState(std::string_view name, std::span<std::byte> bytes,
-                 int64_t start = 0);
+                 int64_t start = 0) override;
 
   void call(std::string_view entry);
 
@@ -72,6 +76,11 @@ public:
   void readProbe(const schema::Probe &probe, std::span<std::byte> bytes,
                  int64_t start);
 
+  /// Receives each tensor that the program sends, in the middle of the call. It
+  /// may read so many bytes from the port's offset, through the device.
+  using Sender = std::function<void(const schema::Port &, int64_t bytes)>;
+  void setSender(Sender next) { sender = std::move(next); }
+
   /// While this is on, every dispatch is timed.
   void setProfiling(bool enabled) { profiling = enabled; }
   /// In the order of the program's kernels.
@@ -80,6 +89,7 @@ public:
 private:
   void begin(const schema::Entry &entry);
   void observe(const schema::Entry &entry, const schema::Dispatch &dispatch);
+  void send(const schema::Entry &entry, const schema::Port &tensor);
   void repeat(const schema::Repeat &repeat);
   void start(const schema::Start &start);
 
@@ -93,6 +103,7 @@ private:
   std::vector<KernelTime> profile;
   bool profiling = false;
   Observer observer;
+  Sender sender;
 };
 
 } // namespace cogway::runtime

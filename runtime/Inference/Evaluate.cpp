@@ -9,11 +9,11 @@ namespace cogway::runtime {
 JsonWriter &Evaluation::addTo(JsonWriter &object) const {
   scores.addDetailsTo(object.addNumber("eval_loss", scores.loss), task,
                       "eval_");
-  if (task != Task::Classify && !isSmoothed)
+  if (!scoresOnlyExamples(task) && !isSmoothed)
     object.addNumber("eval_perplexity", std::exp(scores.labels.loss));
-  if (task != Task::Classify)
+  if (!scoresOnlyExamples(task))
     object.addInteger("eval_labels", labels);
-  if (labelsExamples(task))
+  if (labelsExamples(task) || task == Task::Custom)
     object.addInteger("eval_examples", examples);
   return object;
 }
@@ -46,8 +46,10 @@ std::optional<Evaluation> evaluate(Model &model, const Dataset &dataset,
   Batch batch;
   for (int64_t step = 1; step <= steps; ++step) {
     batch.clear();
-    loader.load(
+    int64_t first = loader.load(
         step, [&](const Example &example) { batch.append(example); }, group);
+    // For losses that sample. They draw the same in every evaluation.
+    batch.drawRowKeys(0, -step, first);
     bool stops = shouldStop();
     // Meeting after every batch keeps any wait far below the timeout.
     for (const Tally &each : group.gather(

@@ -32,6 +32,17 @@ inline constexpr int64_t kMpiBytes = kMpiStagingBytes + 32 * kMiB;
 /// NCCL's code and the buffers of its channels, on the GPU.
 inline constexpr int64_t kNcclBytes = 1024 * kMiB;
 
+/// The gradients that wait to leave for the servers, and with them gRPC's code
+/// and buffers.
+inline constexpr int64_t kOutboxBytes = 8 * kMiB;
+inline constexpr int64_t kGrpcBytes = kOutboxBytes + 56 * kMiB;
+
+/// An id of a table: itself, its slot, and its place in a half-empty hash
+/// table.
+inline constexpr int64_t kBytesPerLookup = 48;
+/// A value of a custom field, in three batches whose memory grows by doubling.
+inline constexpr int64_t kBytesPerFieldValue = 24;
+
 /// The host's copies of the largest batch: this step's, the next one's and
 /// evaluation's. `tokens` is for each of its `sides`, and `predictions` is the
 /// most in one example.

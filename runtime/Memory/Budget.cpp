@@ -66,10 +66,12 @@ void checkRoomToTrain(const Program &program, int threads, int64_t capacity) {
   int64_t held = getResidentBytes();
   int64_t needed = program->arena_bytes();
   if (plan)
-    for (int64_t bytes :
-         {held, kStreamingBytes, recipe.ranks() > 1 ? 2 * kMpiStagingBytes : 0,
-          multiplySizes(threads, getWorkerBytes(program)),
-          getBatchBytes(recipe)})
+    for (int64_t bytes : {held, kStreamingBytes,
+                          hasServers(program)  ? 2 * kOutboxBytes
+                          : recipe.ranks() > 1 ? 2 * kMpiStagingBytes
+                                               : 0,
+                          multiplySizes(threads, getWorkerBytes(program)),
+                          getBatchBytes(recipe)})
       needed = addSizes(needed, bytes);
   if (needed > capacity)
     fail("training needs {} of memory, but this machine has {}. Compile with a "

@@ -4,6 +4,7 @@
 
 #include <malloc.h>
 
+#include <algorithm>
 #include <fstream>
 #include <string>
 
@@ -28,9 +29,17 @@ void keepHeapSmall() {
   mallopt(M_MMAP_THRESHOLD, 512 * kKiB);
 }
 
+void keepFreeMemory(int64_t bytes) {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe)
+  mallopt(M_TRIM_THRESHOLD, static_cast<int>(bytes));
+  // NOLINTNEXTLINE(concurrency-mt-unsafe)
+  mallopt(M_MMAP_THRESHOLD, static_cast<int>(std::min(bytes / 2, 16 * kMiB)));
+}
+
 void releaseFreeMemory() { malloc_trim(0); }
 #else
 void keepHeapSmall() {}
+void keepFreeMemory(int64_t) {}
 void releaseFreeMemory() {}
 #endif
 

@@ -15,6 +15,9 @@ int64_t getPeakResidentBytes();
 /// From now on, freeing a large block returns it to the system. Call it before
 /// starting any thread.
 void keepHeapSmall();
+/// Keeps up to so many freed bytes, for a process whose buffers come and go too
+/// fast to be faulted in each time.
+void keepFreeMemory(int64_t bytes);
 
 /// Returns the free parts of the heap to the system.
 void releaseFreeMemory();

@@ -31,6 +31,15 @@ DataRules describeData(const Program &program) {
   if (recipe.example_classes())
     for (const flatbuffers::String *name : *recipe.example_classes())
       rules.classes.push_back(name->str());
+  if (recipe.fields())
+    for (const schema::Field *field : *recipe.fields())
+      rules.fields.push_back({field->name()->str(),
+                              field->element() == schema::Element::F32,
+                              {field->shape()->begin(), field->shape()->end()},
+                              flatbuffers::GetString(field->rows()),
+                              flatbuffers::GetString(field->longest()),
+                              field->limit(),
+                              static_cast<abi::Ignored>(field->ignored())});
   for (const schema::File *file : *recipe.files())
     if (isTokenizerFile(file->name()->string_view(), rules.task))
       rules.tokenizerFiles[file->name()->str()] =

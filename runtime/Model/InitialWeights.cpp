@@ -34,6 +34,8 @@ std::optional<std::string> InitialWeights::identify() const {
 }
 
 void InitialWeights::loadInto(Model &model, uint64_t seed) const {
+  if (!model.loadsWeights())
+    return;
   auto drawFresh = [&] { model.drawFreshWeights(seed); };
   if (areFresh()) {
     drawFresh();
@@ -46,7 +48,7 @@ void InitialWeights::loadInto(Model &model, uint64_t seed) const {
            "the folder of initial weights with --init",
            folder, areGone ? "are missing" : "have changed since");
   }
-  loadWeights(model.getExecutor(), folder, drawFresh, prefix);
+  loadWeights(model.getWeights(), folder, drawFresh, prefix);
 }
 
 } // namespace cogway::runtime

@@ -2,6 +2,7 @@
 
 #include "runtime/ABI/Exchange.h"
 #include "runtime/Model/DataSetup.h"
+#include "runtime/Servers/Cluster.h"
 #include "runtime/Support/Error.h"
 
 #include <algorithm>
@@ -9,9 +10,30 @@
 
 namespace cogway::runtime {
 
-Model::Model(Executor executor)
-    : executor(std::move(executor)),
-      task(parseTask(getRecipe().task()->string_view())) {}
+Model::Model(Executor executor, Cluster *cluster)
+    : executor(std::move(executor)), cluster(cluster),
+      task(parseTask(getRecipe().task()->string_view())),
+      fields(getDataRules().fields),
+      lookups(this->executor.getProgram(), getWeights().getProgram()) {
+  if (cluster)
+    this->executor.setSender(
+        [this](const schema::Port &gradient, int64_t bytes) {
+          this->cluster->push(this->executor, gradient, bytes);
+        });
+}
+
+StateStore &Model::getWeights() {
+  return cluster ? cluster->getWeights() : executor;
+}
+
+bool Model::loadsWeights() const {
+  return !cluster || cluster->getTrainers().isChief();
+}
+
+void Model::shareWeights() {
+  if (cluster)
+    cluster->share(executor);
+}
 
 DataRules Model::getDataRules() const {
   return describeData(executor.getProgram());
@@ -22,7 +44,10 @@ bool Model::hasEntry(std::string_view entry) const {
 }
 
 void Model::drawFreshWeights(uint64_t seed) {
-  call(abi::entry::kInit, {.seed = static_cast<int32_t>(seed)});
+  if (cluster)
+    cluster->draw(static_cast<int32_t>(seed));
+  else
+    call(abi::entry::kInit, {.seed = static_cast<int32_t>(seed)});
 }
 
 void Model::setCompression(int64_t updates) {
@@ -54,11 +79,17 @@ StepResult Model::train(const Batch &batch, const UpdateInputs &update,
 
   bool updatesApart = !hasEntry(kStep);
   const char *ending = updatesApart ? kUpdate : isDense ? kDenseStep : kStep;
-  size_t count =
-      callOnMicroBatches(kAccumulate, updatesApart ? kAccumulate : ending,
-                         {.batch = &batch,
-                          .counts = counts.value_or(Counts::of(batch)),
-                          .update = &update});
+  Inputs inputs{.batch = &batch,
+                .counts = counts.value_or(Counts::of(batch)),
+                .update = &update};
+  // Ranks sum their gradients row by row, so all need the same rows.
+  lookUp(kStepLookups, inputs, cluster ? getLoneGroup() : executor.getGroup());
+  size_t count = callOnMicroBatches(
+      kAccumulate, updatesApart ? kAccumulate : ending, inputs);
+  if (cluster) {
+    Scores scores = awaitScores(count);
+    return {scores, cluster->update(executor).gradNorm};
+  }
   if (updatesApart)
     call(kUpdate, {.update = &update});
   requestScalar(ending, abi::output::kGradNorm, gradNorm);
@@ -69,9 +100,27 @@ StepResult Model::train(const Batch &batch, const UpdateInputs &update,
 Scores Model::evaluate(const Batch &batch) {
   if (batch.getExamples() == 0)
     return {};
+  Inputs inputs{.batch = &batch, .counts = Counts::of(batch)};
+  lookUp(abi::entry::kEvalLookups, inputs, getLoneGroup());
   return awaitScores(
-      callOnMicroBatches(abi::entry::kEval, abi::entry::kEval,
-                         {.batch = &batch, .counts = Counts::of(batch)}));
+      callOnMicroBatches(abi::entry::kEval, abi::entry::kEval, inputs));
+}
+
+/// Finds the rows of tables that the batch reads, and fetches any from servers.
+void Model::lookUp(std::string_view entry, Inputs inputs, Group &sharers) {
+  if (lookups.getTables().empty())
+    return;
+  lookups.clear();
+  int64_t first = 0;
+  do {
+    inputs.part = takeMicroBatch(*inputs.batch, first);
+    call(entry, inputs);
+    lookups.add(executor, entry);
+    first += inputs.part.examples;
+  } while (first < inputs.batch->getExamples());
+  lookups.pool(executor, sharers);
+  if (cluster)
+    cluster->fetch(executor, lookups.getTables());
 }
 
 void Model::decode(const Batch &batch, std::span<float> logits) {
@@ -140,7 +189,7 @@ Scores Model::awaitScores(size_t count) {
     scores.examples.add({share.exampleLoss, share.exampleAccuracy}, 1);
   }
   // Where a program does not divide its loss, the task's main term has it all.
-  if (task == Task::Classify)
+  if (scoresOnlyExamples(task))
     scores.examples.loss = scores.loss;
   else if (scores.labels.loss == 0 && scores.examples.loss == 0)
     scores.labels.loss = scores.loss;
@@ -159,8 +208,9 @@ void Model::call(std::string_view entry, const Inputs &inputs) {
                     entry == abi::entry::kDecode ? inputs.part.examples : 0),
           std::pair(abi::dimension::kLongestTarget, inputs.part.longestTarget),
           std::pair(abi::dimension::kTargetTokens, inputs.part.targetTokens)})
-      if (program.findDimension(name))
-        executor.setDimension(name, value);
+      executor.offerDimension(name, value);
+  if (inputs.batch)
+    fields.setDimensions(executor, *inputs.batch, inputs.part);
   for (const schema::Port *port : *program.getEntry(entry).inputs())
     writeInput(entry, *port, inputs);
   executor.call(entry);
@@ -187,6 +237,8 @@ void Model::writeInput(std::string_view entry, const schema::Port &port,
   else if (hasExamples && name == input::kExampleCount)
     writeScalar(
         static_cast<float>(std::max<int64_t>(inputs.counts.examples, 1)));
+  else if (auto indices = lookups.takeInput(executor, entry, name))
+    executor.writeInput(entry, name, std::as_bytes(*indices));
   else if (auto bytes =
                hasExamples ? findBatchInput(port, inputs) : std::nullopt)
     executor.writeInput(entry, name, *bytes);
@@ -217,6 +269,8 @@ Model::findBatchInput(const schema::Port &port, const Inputs &inputs) {
     return as_bytes(arrangeRows(starts, starts.front()));
   };
 
+  if (auto words = fields.find(name, batch, part))
+    return as_bytes(*words);
   if (name == input::kInputIds)
     return as_bytes(arrangeTokens(port, inputs, batch.inputIds, 0));
   if (name == input::kTokenTypeIds)

@@ -7,6 +7,8 @@
 #include "runtime/Data/Batch.h"
 #include "runtime/Data/Rules.h"
 #include "runtime/Executor/Executor.h"
+#include "runtime/Model/FieldInputs.h"
+#include "runtime/Model/Lookups.h"
 #include "runtime/Model/Scores.h"
 
 #include <cstdint>
@@ -18,6 +20,8 @@
 #include <vector>
 
 namespace cogway::runtime {
+
+class Cluster;
 
 /// The update's scalar inputs, by name. It may hold some that a program lacks.
 using UpdateInputs = std::map<std::string_view, float>;
@@ -41,8 +45,9 @@ struct StepResult {
 
 class Model {
 public:
-  /// Fails unless the program has a recipe, for a task that is supported.
-  explicit Model(Executor executor);
+  /// Fails unless the program has a recipe, for a task that is supported. One
+  /// with servers needs their `cluster`, which must outlive this.
+  explicit Model(Executor executor, Cluster *cluster = nullptr);
 
   Executor &getExecutor() { return executor; }
   const schema::Recipe &getRecipe() const {
@@ -51,7 +56,15 @@ public:
   Task getTask() const { return task; }
   DataRules getDataRules() const;
 
+  /// Null unless the weights are on servers.
+  Cluster *getCluster() { return cluster; }
+  /// All parameters, wherever they are.
+  StateStore &getWeights();
+  /// Whether this process is to set them. On servers only the chief does.
+  bool loadsWeights() const;
   void drawFreshWeights(uint64_t seed);
+  /// Every rank calls this once they are set.
+  void shareWeights();
 
   /// One optimizer step, in as many micro-batches as the bounds call for. It
   /// waits for the device once, at the end. `batch` is this rank's, and may be
@@ -92,6 +105,7 @@ private:
                             int64_t mostExamples = INT64_MAX) const;
   size_t callOnMicroBatches(std::string_view entry, std::string_view lastEntry,
                             Inputs inputs);
+  void lookUp(std::string_view entry, Inputs inputs, Group &sharers);
   Scores awaitScores(size_t count);
   void call(std::string_view entry, const Inputs &inputs);
   void writeInput(std::string_view entry, const schema::Port &port,
@@ -109,7 +123,10 @@ private:
                      float &value);
 
   Executor executor;
+  Cluster *cluster;
   Task task;
+  FieldInputs fields;
+  Lookups lookups;
   bool isDense = false;
   /// The device fills these in by the next wait. A deque grows without moving
   /// its elements.

@@ -73,6 +73,10 @@ inline std::span<const int64_t> getShape(const schema::State &state) {
   return asSpan(*state.shape());
 }
 
+inline bool hasServers(const Program &program) {
+  return program->servers() && program->servers()->size() > 0;
+}
+
 inline bool isForGpu(const schema::Executable &executable) {
   return executable.compute_capability() != 0;
 }

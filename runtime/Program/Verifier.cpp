@@ -169,6 +169,18 @@ private:
                 state.shape()->size() > 0 ? kMaxBytes : 0);
     if (state.per_rank() && state.element() != schema::Element::F32)
       fail("it differs between ranks, but is not f32");
+    if (state.contents() && state.contents()->size() != bytes)
+      fail("it has {} bytes but its contents {}", bytes,
+           state.contents()->size());
+    if (const schema::Block *block = state.block()) {
+      int64_t rows = state.shape()->size() > 0 ? state.shape()->Get(0) : 1;
+      verifyRange("its row count", rows, 1, block->rows());
+      verifyRange("its step", block->step(), 1, INT32_MAX);
+      verifyRange("its first row", block->first(), 0,
+                  block->rows() - 1 - multiplySizes(rows - 1, block->step()));
+      verifyRange("the size of a row", bytes / rows, 1,
+                  kMaxBytes / block->rows());
+    }
   }
 
   void verifyPort(const schema::Port &port) const {
@@ -208,6 +220,10 @@ private:
           fail("a collective is in a repeat");
         verifyStart(*start);
         ++underWay;
+      } else if (const schema::Send *send = command->action_as_Send()) {
+        if (loop)
+          fail("a send is in a repeat");
+        atPlace("a send", [&] { verifyPort(*send->tensor()); });
       } else if (!command->action_as_Wait()) {
         fail("unknown command {}", static_cast<int>(command->action_type()));
       } else if (underWay-- == 0) {
@@ -295,6 +311,12 @@ private:
         if (bool isInRange = sparsity >= 0 && sparsity < 1; !isInRange)
           fail("a sparsity is {}", sparsity);
     }
+    if (recipe.fields())
+      verifyEach(*recipe.fields(), "field", [](const schema::Field &field) {
+        verifyAligned(*field.shape());
+        verifyRange("the width", getTensorBytes(asSpan(*field.shape()), 1), 1,
+                    INT32_MAX);
+      });
     verifyEach(*recipe.files(), "file", [](const schema::File &file) {
       std::string_view name = file.name()->string_view();
       if (name.empty() || name.starts_with('.') ||

@@ -150,6 +150,44 @@ std::vector<int64_t> JsonObject::getIntegers(std::string_view name) const {
   return integers;
 }
 
+static void flatten(const Json &value, std::span<const int64_t> shape,
+                    std::vector<double> &numbers) {
+  if (shape.empty() && value.is_boolean())
+    return numbers.push_back(value.get<bool>() ? 1 : 0);
+  if (shape.empty() && !value.is_number())
+    fail(" must be a number, but is {}", value.type_name());
+  if (shape.empty())
+    return numbers.push_back(value.get<double>());
+  if (shape.front() == 1 && !value.is_array())
+    return flatten(value, shape.subspan(1), numbers);
+  if (!value.is_array())
+    fail(" must be a list, but is {}", value.type_name());
+  if (shape.front() != JsonObject::kAnyLength &&
+      std::ssize(value) != shape.front())
+    fail(" must have a length of {}, but has one of {}", shape.front(),
+         value.size());
+  for (size_t index = 0; index < value.size(); ++index) {
+    try {
+      flatten(value[index], shape.subspan(1), numbers);
+    } catch (const Error &error) {
+      fail("[{}]{}", index, error.what());
+    }
+  }
+}
+
+std::vector<double>
+JsonObject::getNumbers(std::string_view name,
+                       std::span<const int64_t> shape) const {
+  const Json &member = get(name);
+  std::vector<double> numbers;
+  try {
+    flatten(member, shape, numbers);
+  } catch (const Error &error) {
+    fail("\"{}\"{}", name, error.what());
+  }
+  return numbers;
+}
+
 JsonWriter &JsonWriter::add(std::string_view name, std::string_view text) {
   members += fmt::format("{}{}: {}", members.empty() ? "" : ", ",
                          Json(name).dump(), text);

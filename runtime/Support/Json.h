@@ -46,6 +46,11 @@ public:
   double getNumber(std::string_view name) const;
   int64_t getInteger(std::string_view name) const;
   std::vector<int64_t> getIntegers(std::string_view name) const;
+  /// The numbers of nested lists of that shape, whose first size may be
+  /// `kAnyLength`. A list of one may be its item. True and false are 1 and 0.
+  static constexpr int64_t kAnyLength = -1;
+  std::vector<double> getNumbers(std::string_view name,
+                                 std::span<const int64_t> shape) const;
 
 private:
   explicit JsonObject(std::shared_ptr<const nlohmann::json> value)

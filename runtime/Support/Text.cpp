@@ -14,7 +14,7 @@ namespace cogway::runtime {
 
 static std::atomic<bool> isSilent = false;
 
-void silenceOutput() { isSilent = true; }
+void silenceOutput(bool silences) { isSilent = silences; }
 
 void printResult(std::string_view text) {
   if (isSilent)

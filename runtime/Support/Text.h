@@ -16,7 +16,7 @@ namespace cogway::runtime {
 
 /// From now on, the next three write nothing: another process speaks for this
 /// one.
-void silenceOutput();
+void silenceOutput(bool silences = true);
 
 /// Writes to standard output at once. Fails if the text is lost.
 void printResult(std::string_view text);

@@ -4,6 +4,7 @@
 #include "runtime/Data/Prefetcher.h"
 #include "runtime/Inference/Evaluate.h"
 #include "runtime/Memory/Budget.h"
+#include "runtime/Servers/Cluster.h"
 #include "runtime/Support/Text.h"
 #include "runtime/Training/Interrupts.h"
 #include "runtime/Training/Metrics.h"
@@ -40,16 +41,15 @@ class Loop {
 public:
   explicit Loop(const Run &run)
       : model(run.model), executor(model.getExecutor()),
+        cluster(model.getCluster()), ranks(run.ranks),
         group(executor.getGroup()), options(run.options), plan(run.plan),
         inputs(plan.numbers.inputs), inspector(run.inspector),
-        output(run.output), start(run.state), state(start),
+        takeOver(run.takeOver), start(run.state), state(start),
         savedStep(state.step), sinceStart(run.sinceStart),
         progress(plan.totalSteps),
         prefetcher(state.step + 1,
                    [this](int64_t step, Batch &batch) { load(step, batch); }) {
-    if (output)
-      metrics.emplace(output->getMetrics(), output->getEvents(),
-                      model.getTask(), state.step);
+    setOutput(run.output);
   }
 
   int run() {
@@ -58,11 +58,15 @@ public:
     evaluateIfDue();
     while (state.step < plan.totalSteps && signal == 0) {
       runStep();
+      if (isAsynchronous())
+        followServers();
+      if (isBystander())
+        continue;
       // Before the checkpoint, after which a resumed run would not write it.
       if (isEpochSaveDue()) {
         checkStatesAreFinite();
         if (output)
-          output->saveEncoder(executor);
+          output->saveEncoder(model.getWeights(), model.getRecipe());
       }
       if (isSaveDue())
         save();
@@ -71,6 +75,8 @@ public:
     progress.endLine();
     if (options.profile)
       printProfile(executor.getProfile(), state.step - start.step - 1);
+    if (isBystander())
+      return isLastStep() ? 0 : 128 + signal;
     bool isCutShort =
         state.step < plan.totalSteps || (plan.evalData && !evaluation);
     int status = isCutShort ? suspend() : finish();
@@ -83,10 +89,40 @@ private:
   bool isLastStep() const { return state.step == plan.totalSteps; }
   double getWallTime() const { return start.seconds + sinceStart.getSeconds(); }
 
+  bool isAsynchronous() const { return model.getRecipe().is_asynchronous(); }
+  /// Whether this rank leaves saving and evaluating wholly to the chief.
+  bool isBystander() const { return isAsynchronous() && !output; }
+
+  void setOutput(const OutputFolder *folder) {
+    output = folder;
+    if (output)
+      metrics.emplace(output->getMetrics(), output->getEvents(),
+                      model.getTask(), state.step);
+  }
+
+  /// Asynchronous trainers learn of one another only from the servers.
+  void followServers() {
+    if (isLastStep() && signal == 0)
+      cluster->awaitOthers(executor);
+    const Cluster::News &news = cluster->getNews();
+    state.othersUpdates = news.updates - state.updates;
+    if (!output && news.chief == ranks.getRank())
+      setOutput(takeOver());
+    if (output && news.lost > std::exchange(lostTrainers, news.lost)) {
+      progress.endLine();
+      note("warning: {} of {} trainers left early. The others go on", news.lost,
+           ranks.getSize());
+    }
+  }
+
+  int64_t getBytesSent() const {
+    return cluster ? cluster->getBytesSent() : executor.getBytesSent();
+  }
+
   /// Runs on the prefetcher's thread.
   void load(int64_t step, Batch &batch) {
     int64_t first = plan.loader.load(
-        step, [&](const Example &example) { batch.append(example); }, group);
+        step, [&](const Example &example) { batch.append(example); }, ranks);
     batch.drawRowKeys(options.seed, step, first);
   }
 
@@ -108,7 +144,8 @@ private:
 
   /// Adds up the ranks' tallies, and learns whether to stop or to save.
   Tally agree(Tally own = {}) {
-    own.signal = interrupts.getSignal();
+    own.signal = std::max(interrupts.getSignal(),
+                          cluster ? cluster->getNews().signal : 0);
     own.isSaveOverdue = sinceSave.getSeconds() >= kSecondsBetweenSaves;
     std::vector<Tally> tallies = group.gather(own);
     // A replica's scores are its own means, not shares of the batch's.
@@ -153,8 +190,8 @@ private:
   void runStep() {
     Stopwatch stopwatch;
     const Batch &batch = prefetcher.take();
-    double rate = plan.learningRate.at(state.updates);
-    int64_t sentBefore = executor.getBytesSent();
+    double rate = plan.learningRate.at(state.getSchedulePosition());
+    int64_t sentBefore = getBytesSent();
     StepResult result = train(batch, rate);
     Tally all = agree({result.scores, batch.getExamples(), batch.getTokens()});
 
@@ -173,19 +210,18 @@ private:
     areWeightsSuspect =
         state.skipsInARow > 0 || (skipped && !std::isfinite(all.scores.loss));
     state.tokens += all.tokens;
-    report(
-        {.step = state.step,
-         .scores = all.scores,
-         .learningRate = rate,
-         .gradNorm = result.gradNorm,
-         .examples = all.examples,
-         .tokens = all.tokens,
-         .seconds = stopwatch.getSeconds(),
-         .skipped = skipped,
-         .lossScale = usedScale,
-         .bytesSent = group.getSize() > 1
-                          ? std::optional(executor.getBytesSent() - sentBefore)
-                          : std::nullopt});
+    report({.step = state.step,
+            .scores = all.scores,
+            .learningRate = cluster ? cluster->getNews().learningRate : rate,
+            .gradNorm = result.gradNorm,
+            .examples = all.examples,
+            .tokens = all.tokens,
+            .seconds = stopwatch.getSeconds(),
+            .skipped = skipped,
+            .lossScale = usedScale,
+            .bytesSent = group.getSize() > 1 || cluster
+                             ? std::optional(getBytesSent() - sentBefore)
+                             : std::nullopt});
 
     if (state.skipsInARow >= kMostSkipsInARow) {
       checkStatesAreFinite();
@@ -219,13 +255,12 @@ private:
   }
 
   void checkStatesAreFinite() {
-    // A bad weight is the likelier cause, and the more useful one to hear of.
     group.together([&] {
-      for (schema::Role role :
-           {schema::Role::Parameter, schema::Role::Optimizer})
-        if (std::optional<std::string> name = findNonFinite(
-                executor, selectStates(executor.getProgram(), {role})))
-          diverge(fmt::format("the tensor '{}' is not finite", *name));
+      if (cluster && !group.isChief())
+        return;
+      if (std::optional<std::string> name =
+              cluster ? cluster->findNonFinite() : findNonFinite(executor))
+        diverge(fmt::format("the tensor '{}' is not finite", *name));
     });
   }
 
@@ -257,15 +292,19 @@ private:
     if (metrics)
       metrics->sync();
     state.seconds = getWallTime();
-    Checkpoint::save(output ? output->getCheckpoints() : "", executor, state,
-                     plan.settings);
+    if (!cluster)
+      Checkpoint::save(output ? output->getCheckpoints() : "", executor, state,
+                       plan.settings);
+    else if (output)
+      Checkpoint::saveSliced(output->getCheckpoints(),
+                             cluster->save(state.step), state, plan.settings);
     savedStep = state.step;
     sinceSave = {};
     agree();
   }
 
   void evaluateIfDue() {
-    if (!plan.evalData ||
+    if (!plan.evalData || isBystander() ||
         !(isLastStep() || endsPeriod(state.step, options.evalEvery)))
       return;
     evaluation = evaluate(model, *plan.evalData,
@@ -304,7 +343,7 @@ private:
                                   plan.evalData ? plan.evalData->getHash() : ""}
                               .getLine();
     metrics->sync();
-    output->markFinished(executor, summary);
+    output->markFinished(model.getWeights(), summary);
     reportPeakMemory(executor.getProgram());
     note("Wrote the model to {}", output->getPath().native());
     return reportSummary(summary, options.expectations);
@@ -312,13 +351,17 @@ private:
 
   Model &model;
   Executor &executor;
-  Group &group;
+  Cluster *cluster;
+  /// Those that share the batches, and those that keep in step with this one.
+  Group &ranks, &group;
   const RunOptions &options;
   TrainingPlan &plan;
   UpdateInputs inputs;
   Inspector &inspector;
   /// Only the chief has this, and `metrics`.
-  const OutputFolder *output;
+  const OutputFolder *output = nullptr;
+  std::function<const OutputFolder *()> takeOver;
+  int lostTrainers = 0;
 
   const RunState start;
   RunState state;

@@ -16,8 +16,12 @@ struct Run {
   const RunOptions &options;
   TrainingPlan &plan;
   Inspector &inspector;
+  /// All ranks, which share the batches. Asynchronous ones do not meet.
+  Group &ranks;
   /// Only the chief has one.
   const OutputFolder *output;
+  /// Opens it, for an asynchronous trainer that takes a lost chief's place.
+  std::function<const OutputFolder *()> takeOver;
   RunState state;
   Stopwatch sinceStart;
 };

@@ -93,9 +93,9 @@ OutputFolder::OutputFolder(fs::path path, FileSet files)
 fs::path OutputFolder::getMetrics() const { return path / kMetrics; }
 fs::path OutputFolder::getEvents() const { return path / kEvents; }
 
-void OutputFolder::saveEncoder(Executor &executor) const {
-  std::string prefix = flatbuffers::GetString(
-      executor.getProgram().getRecipe().encoder_prefix());
+void OutputFolder::saveEncoder(StateStore &weights,
+                               const schema::Recipe &recipe) const {
+  std::string prefix = flatbuffers::GetString(recipe.encoder_prefix());
   if (prefix.empty())
     return;
   FileSet files = modelFiles;
@@ -106,13 +106,13 @@ void OutputFolder::saveEncoder(Executor &executor) const {
   createFolder(path / kEncoder);
   AtomicFile::removeLeftovers(path / kEncoder);
   writeFiles(path / kEncoder, files);
-  saveWeights(executor, path / kEncoder, prefix);
+  saveWeights(weights, path / kEncoder, prefix);
 }
 
-void OutputFolder::markFinished(Executor &executor,
+void OutputFolder::markFinished(StateStore &weights,
                                 std::string_view summary) const {
   writeFiles(path, modelFiles);
-  saveWeights(executor, path);
+  saveWeights(weights, path);
   writeFileAtomically(path / kSummary, summary);
 }
 

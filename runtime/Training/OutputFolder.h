@@ -4,7 +4,7 @@
 #define COGWAY_RUNTIME_TRAINING_OUTPUTFOLDER_H
 
 #include "runtime/Data/Rules.h"
-#include "runtime/Executor/Executor.h"
+#include "runtime/Executor/StateStore.h"
 #include "runtime/Support/Files.h"
 
 #include <filesystem>
@@ -33,10 +33,10 @@ public:
   std::filesystem::path getEvents() const;
 
   /// Writes the model without its heads, if it has any, to `encoder/`.
-  void saveEncoder(Executor &executor) const;
+  void saveEncoder(StateStore &weights, const schema::Recipe &recipe) const;
 
   /// Writes the model, and last the summary, which marks the run as finished.
-  void markFinished(Executor &executor, std::string_view summary) const;
+  void markFinished(StateStore &weights, std::string_view summary) const;
   void markUnfinished() const;
 
   /// The summary of the run in `path`, if that run is finished.

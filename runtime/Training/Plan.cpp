@@ -24,6 +24,12 @@ static void checkSameDirection(const RunOptions &options) {
          options.evalData[1]);
 }
 
+/// Each asynchronous trainer's step is an update of its own.
+static int64_t countUpdates(const schema::Recipe &recipe, int64_t steps) {
+  return recipe.is_asynchronous() ? multiplySizes(steps, recipe.ranks())
+                                  : steps;
+}
+
 TrainingPlan::TrainingPlan(const Program &program, const RunOptions &options)
     : numbers(program.getRecipe(), options),
       data(readTrainingData(program, options)),
@@ -32,8 +38,9 @@ TrainingPlan::TrainingPlan(const Program &program, const RunOptions &options)
                      options.initEncoderOnly),
       stepsPerEpoch(options.stepsPerEpoch), stepsPerLoop(options.stepsPerLoop),
       totalSteps(countSteps(options, loader.getSampler())),
-      learningRate(planLearningRate(program.getRecipe(), options,
-                                    initialWeights.areFresh(), totalSteps)) {
+      learningRate(planLearningRate(
+          program.getRecipe(), options, initialWeights.areFresh(),
+          countUpdates(program.getRecipe(), totalSteps))) {
   // These rules have the class names or the vocabulary that the training data
   // gave.
   if (!options.evalData.empty()) {

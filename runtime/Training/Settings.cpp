@@ -17,8 +17,9 @@ static constexpr const char *kMicroBatchSize = "--micro-batch-size";
 static constexpr const char *kMaxTokens = "--max-tokens";
 static constexpr const char *kRanks = "--ranks";
 /// These decide only how the work is shared out, so a resume may change them.
-static constexpr std::array<std::string_view, 5> kFreeOnResume{
-    kMicroBatchSize, kMaxTokens, kRanks, "--transport", "--shard-optimizer"};
+static constexpr std::array<std::string_view, 7> kFreeOnResume{
+    kMicroBatchSize,     kMaxTokens,  kRanks,   "--transport",
+    "--shard-optimizer", "--servers", "--async"};
 static constexpr const char *kLength =
     "the number of steps (--steps, --epochs)";
 

@@ -1,6 +1,7 @@
 #include "runtime/Training/Trainer.h"
 
 #include "runtime/Memory/Budget.h"
+#include "runtime/Servers/Cluster.h"
 #include "runtime/Support/Text.h"
 #include "runtime/Training/Loop.h"
 #include "runtime/Training/Settings.h"
@@ -20,7 +21,9 @@ struct Findings {
 class Trainer {
 public:
   Trainer(Model &model, const RunOptions &options)
-      : model(model), executor(model.getExecutor()), group(executor.getGroup()),
+      : model(model), executor(model.getExecutor()),
+        cluster(model.getCluster()),
+        group(cluster ? cluster->getTrainers() : executor.getGroup()),
         options(options) {}
 
   int run(const Stopwatch &sinceStart) {
@@ -46,8 +49,15 @@ public:
     found = group.follow(found);
     if (found.kind == Findings::Kind::Finished)
       return status;
+    if (cluster)
+      group.together([&] {
+        if (output)
+          cluster->configure(output->getCheckpoints(), plan->numbers.inputs,
+                             plan->learningRate,
+                             found.state.getSchedulePosition());
+      });
     if (found.kind == Findings::Kind::Unfinished) {
-      Checkpoint::restore(checkpoint.get(), executor);
+      restore(found.state.step);
       checkpoint.reset();
       note("Resuming after step {}", found.state.step);
     } else {
@@ -55,23 +65,48 @@ public:
           [&] { plan->initialWeights.loadInto(model, options.seed); });
       found.state.lossScale = plan->numbers.initialLossScale;
     }
-
-    if (output)
-      output->markUnfinished();
-    note("Training for {}{} at a learning rate of {}",
+    model.shareWeights();
+    // No asynchronous trainer may update before all have started alike.
+    group.together([&] {
+      if (output)
+        output->markUnfinished();
+    });
+    note("Training for {}{}{} at a learning rate of {}",
          formatCount(plan->totalSteps, "step"),
          group.getSize() > 1 ? fmt::format(" on {} ranks", group.getSize())
                              : "",
+         cluster ? " with " + formatCount(cluster->countServers(), "server")
+                 : "",
          plan->learningRate.getHighest());
-    return runLoop({model, options, *plan, *inspector, output.get(),
-                    found.state, sinceStart});
+    return runLoop({model, options, *plan, *inspector, group, output.get(),
+                    [this] { return takeOver(); }, found.state, sinceStart});
   }
 
 private:
-  Findings openOutput() {
+  void restore(int64_t step) {
+    if (!cluster)
+      return Checkpoint::restore(checkpoint.get(), executor);
+    group.together([&] {
+      if (checkpoint)
+        cluster->restore(step);
+    });
+  }
+
+  void lockOutput() {
     output = std::make_unique<OutputFolder>(
         options.output,
         listModelFiles(model.getRecipe(), plan->data.getRules()));
+  }
+
+  const OutputFolder *takeOver() {
+    silenceOutput(false);
+    note("Rank {} now reports and saves", group.getRank());
+    lockOutput();
+    return output.get();
+  }
+
+  Findings openOutput() {
+    lockOutput();
     summary = OutputFolder::readSummary(output->getPath()).value_or("");
     std::optional<Checkpoint> newest =
         Checkpoint::findNewest(output->getCheckpoints());
@@ -97,6 +132,7 @@ private:
 
   Model &model;
   Executor &executor;
+  Cluster *cluster;
   Group &group;
   const RunOptions &options;
   std::unique_ptr<TrainingPlan> plan;

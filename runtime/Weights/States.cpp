@@ -57,25 +57,33 @@ TensorInfo describeState(const schema::State &state) {
           state.bytes()};
 }
 
-void streamState(Executor &executor, const schema::State &state,
-                 const std::function<void(std::string_view)> &consume) {
+void forEachPiece(
+    int64_t bytes,
+    const std::function<void(int64_t, std::span<std::byte>)> &visit) {
   std::vector<std::byte> piece;
-  for (int64_t start = 0; start < state.bytes(); start += kPieceBytes) {
-    piece.resize(std::min(kPieceBytes, state.bytes() - start));
-    executor.readState(state.name()->string_view(), piece, start);
-    consume(asChars(std::span(piece)));
+  for (int64_t start = 0; start < bytes; start += kPieceBytes) {
+    piece.resize(std::min(kPieceBytes, bytes - start));
+    visit(start, piece);
   }
 }
 
-static void loadAsStored(Executor &executor, std::string_view name,
-                         const StoredTensor &tensor) {
-  tensor.stream([&](std::string_view piece) {
-    executor.writeState(name, std::as_bytes(std::span(piece)),
-                        piece.data() - tensor.data.data());
+void streamState(StateStore &store, const schema::State &state,
+                 const std::function<void(std::string_view)> &consume) {
+  forEachPiece(state.bytes(), [&](int64_t start, std::span<std::byte> piece) {
+    store.readState(state.name()->string_view(), piece, start);
+    consume(asChars(piece));
   });
 }
 
-static void loadWidened(Executor &executor, std::string_view name,
+static void loadAsStored(StateStore &store, std::string_view name,
+                         const StoredTensor &tensor) {
+  tensor.stream([&](std::string_view piece) {
+    store.writeState(name, std::as_bytes(std::span(piece)),
+                     piece.data() - tensor.data.data());
+  });
+}
+
+static void loadWidened(StateStore &store, std::string_view name,
                         const StoredTensor &tensor, float (*widen)(uint16_t)) {
   constexpr size_t kPieceElements = kPieceBytes / sizeof(float);
   std::vector<float> piece;
@@ -87,30 +95,30 @@ static void loadWidened(Executor &executor, std::string_view name,
       for (size_t index = 0; index < piece.size(); ++index)
         piece[index] = widen(readElement<uint16_t>(data, first + index));
       std::span<const std::byte> bytes = std::as_bytes(std::span(piece));
-      executor.writeState(name, bytes, start);
+      store.writeState(name, bytes, start);
       start += std::ssize(bytes);
     }
   });
 }
 
-void loadState(Executor &executor, const schema::State &state,
+void loadState(StateStore &store, const schema::State &state,
                const StoredTensor &tensor) {
   TensorInfo wanted = describeState(state);
   if (tensor.shape != wanted.shape)
     fail("tensor '{}' has shape [{}], but the model needs [{}]", tensor.name,
          fmt::join(tensor.shape, ", "), fmt::join(wanted.shape, ", "));
   if (tensor.type == wanted.type)
-    loadAsStored(executor, wanted.name, tensor);
+    loadAsStored(store, wanted.name, tensor);
   else if (wanted.type == "F32" && tensor.type == "F16")
-    loadWidened(executor, wanted.name, tensor, widenF16);
+    loadWidened(store, wanted.name, tensor, widenF16);
   else if (wanted.type == "F32" && tensor.type == "BF16")
-    loadWidened(executor, wanted.name, tensor, widenBf16);
+    loadWidened(store, wanted.name, tensor, widenBf16);
   else
     fail("tensor '{}' has type {}, which cannot be loaded as {}", tensor.name,
          tensor.type, wanted.type);
 }
 
-void saveStates(Executor &executor, const StateList &states,
+void saveStates(StateStore &store, const StateList &states,
                 const Metadata &metadata, const std::filesystem::path &path) {
   std::vector<TensorInfo> tensors;
   for (const schema::State *state : states)
@@ -118,7 +126,7 @@ void saveStates(Executor &executor, const StateList &states,
   AtomicFile file(path);
   file.write(makeSafetensorsHeader(tensors, metadata));
   for (const schema::State *state : states)
-    streamState(executor, *state,
+    streamState(store, *state,
                 [&](std::string_view piece) { file.write(piece); });
   file.commit();
 }
@@ -160,16 +168,24 @@ std::optional<NonFinite> findNonFinite(std::string_view bytes,
   return std::nullopt;
 }
 
-std::optional<std::string> findNonFinite(Executor &executor,
+std::optional<std::string> findNonFinite(StateStore &store,
                                          const StateList &states) {
   for (const schema::State *state : states) {
     bool found = false;
-    streamState(executor, *state, [&](std::string_view piece) {
+    streamState(store, *state, [&](std::string_view piece) {
       found |= findNonFinite(piece, state->element()).has_value();
     });
     if (found)
       return state->name()->str();
   }
+  return std::nullopt;
+}
+
+std::optional<std::string> findNonFinite(StateStore &store) {
+  for (schema::Role role : {schema::Role::Parameter, schema::Role::Optimizer})
+    if (auto name =
+            findNonFinite(store, selectStates(store.getProgram(), {role})))
+      return name;
   return std::nullopt;
 }
 

@@ -1,10 +1,10 @@
-// Moves a program's states between an executor and safetensors files, a piece
+// Moves a program's states between their store and safetensors files, a piece
 // at a time, so that the host never holds a second copy of the model.
 
 #ifndef COGWAY_RUNTIME_WEIGHTS_STATES_H
 #define COGWAY_RUNTIME_WEIGHTS_STATES_H
 
-#include "runtime/Executor/Executor.h"
+#include "runtime/Executor/StateStore.h"
 #include "runtime/Weights/Safetensors.h"
 
 #include <functional>
@@ -29,17 +29,22 @@ StateList selectStates(const Program &program,
 std::string getTypeName(schema::Element element);
 TensorInfo describeState(const schema::State &state);
 
+/// Calls `visit` with a buffer for each piece of `bytes`.
+void forEachPiece(
+    int64_t bytes,
+    const std::function<void(int64_t start, std::span<std::byte>)> &visit);
+
 /// Passes the bytes of `state` to `consume`, in pieces of whole elements.
-void streamState(Executor &executor, const schema::State &state,
+void streamState(StateStore &store, const schema::State &state,
                  const std::function<void(std::string_view)> &consume);
 
 /// Copies `tensor` into `state`, widening F16 and BF16 to F32. Fails if their
 /// shapes or types do not agree.
-void loadState(Executor &executor, const schema::State &state,
+void loadState(StateStore &store, const schema::State &state,
                const StoredTensor &tensor);
 
 /// Writes a safetensors file, atomically.
-void saveStates(Executor &executor, const StateList &states,
+void saveStates(StateStore &store, const StateList &states,
                 const Metadata &metadata, const std::filesystem::path &path);
 
 struct NonFinite {
@@ -54,8 +59,11 @@ std::optional<NonFinite> findNonFinite(std::string_view bytes,
                                        bool allowsInfinity = false);
 
 /// The name of the first of `states` that holds a NaN or an infinity.
-std::optional<std::string> findNonFinite(Executor &executor,
+std::optional<std::string> findNonFinite(StateStore &store,
                                          const StateList &states);
+/// The same among the weights, which are the likelier cause, and then among the
+/// optimizer's states.
+std::optional<std::string> findNonFinite(StateStore &store);
 
 } // namespace cogway::runtime
 

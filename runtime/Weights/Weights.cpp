@@ -42,7 +42,7 @@ std::optional<Located> claim(TensorsByName &unclaimed,
 
 } // namespace
 
-void loadWeights(Executor &executor, const fs::path &folder,
+void loadWeights(StateStore &store, const fs::path &folder,
                  const std::function<void()> &drawFresh,
                  std::string_view prefix) {
   std::vector<fs::path> paths = getWeightFiles(folder);
@@ -56,7 +56,7 @@ void loadWeights(Executor &executor, const fs::path &folder,
   std::vector<std::string> missing;
   std::vector<std::string> heads;
   for (const schema::State *state :
-       selectStates(executor.getProgram(), {schema::Role::Parameter})) {
+       selectStates(store.getProgram(), {schema::Role::Parameter})) {
     if (!state->name()->string_view().starts_with(prefix))
       heads.push_back(state->name()->str());
     else if (std::optional<Located> source = claim(unclaimed, *state))
@@ -77,7 +77,7 @@ void loadWeights(Executor &executor, const fs::path &folder,
     drawFresh();
   for (const auto &[state, source] : matches)
     atPlace(source.file->getPath().native(),
-            [&] { loadState(executor, *state, *source.tensor); });
+            [&] { loadState(store, *state, *source.tensor); });
 
   note("Loaded {} from {}", formatCount(std::ssize(matches), "tensor"),
        folder.native());
@@ -89,15 +89,15 @@ void loadWeights(Executor &executor, const fs::path &folder,
     note("  Unused: {}", formatBriefly(unused));
 }
 
-void saveWeights(Executor &executor, const fs::path &folder,
+void saveWeights(StateStore &store, const fs::path &folder,
                  std::string_view prefix) {
   StateList states =
-      selectStates(executor.getProgram(), {schema::Role::Parameter});
+      selectStates(store.getProgram(), {schema::Role::Parameter});
   std::erase_if(states, [&](const schema::State *state) {
     return !state->name()->string_view().starts_with(prefix);
   });
   // transformers refuses a file that does not name its framework.
-  saveStates(executor, states, {{"format", "pt"}}, folder / kWeightsFile);
+  saveStates(store, states, {{"format", "pt"}}, folder / kWeightsFile);
 }
 
 } // namespace cogway::runtime

@@ -3,7 +3,7 @@
 #ifndef COGWAY_RUNTIME_WEIGHTS_WEIGHTS_H
 #define COGWAY_RUNTIME_WEIGHTS_WEIGHTS_H
 
-#include "runtime/Executor/Executor.h"
+#include "runtime/Executor/StateStore.h"
 
 #include <filesystem>
 #include <functional>
@@ -15,13 +15,13 @@ namespace cogway::runtime {
 /// what is missing or unused. If some are missing it first calls `drawFresh`,
 /// which must set them all. Fails if every one is missing. A parameter whose
 /// name does not start with `prefix` is left fresh.
-void loadWeights(Executor &executor, const std::filesystem::path &folder,
+void loadWeights(StateStore &store, const std::filesystem::path &folder,
                  const std::function<void()> &drawFresh,
                  std::string_view prefix = "");
 
 /// Writes the parameters whose names start with `prefix` to the folder's
 /// `model.safetensors`, atomically.
-void saveWeights(Executor &executor, const std::filesystem::path &folder,
+void saveWeights(StateStore &store, const std::filesystem::path &folder,
                  std::string_view prefix = "");
 
 } // namespace cogway::runtime

@@ -1,5 +1,5 @@
 add_executable(cogway Main.cpp)
 target_compile_definitions(cogway PRIVATE COGWAY_VERSION="${PROJECT_VERSION}")
 target_link_libraries(cogway PRIVATE CogwayDriver)
-# It looks for the stub beside itself.
-add_dependencies(cogway cogway-trainer)
+# It looks for the stubs beside itself.
+add_dependencies(cogway cogway-trainer cogway-trainer-grpc)

@@ -1,5 +1,6 @@
 // The `cogway` command.
 
+#include "cogway/Analysis/BlockPlanner.h"
 #include "cogway/Driver/Driver.h"
 #include "runtime/Command/CommandLine.h"
 #include "runtime/Command/HandOver.h"
@@ -71,7 +72,8 @@ static void addRankOptions(CLI::App &command, CompileOptions &options) {
                      "has started them, they start on this machine")
       ->group(kGroup);
   addValue(command, "--strategy", "NAME", options.strategy,
-           "single, or all-reduce, which is the default for several ranks");
+           "single; all-reduce, which is the default for several ranks; or "
+           "parameter-server, which is with --servers");
   addValue(command, "--transport", "NAME", options.transport,
            "What gradients travel as: f32, or bf16 for half the bytes")
       ->default_str("f32");
@@ -105,6 +107,34 @@ static void addRankOptions(CLI::App &command, CompileOptions &options) {
            "Fewest elements of a tensor that is compressed")
       ->default_str("16384")
       ->group(kGroup);
+}
+
+static void addServerOptions(CLI::App &command, CompileOptions &options) {
+  constexpr int64_t kMostServers = 1024;
+  addNumber<int64_t>(command, "--servers", options.servers, 0, kMostServers,
+                     "Processes that hold and update the weights, for the "
+                     "ranks to train against")
+      ->group(kGroup);
+  addFlag(command, "--async", options.isAsynchronous,
+          "Servers update on each rank's gradient as it arrives");
+  addFlag(command, "--no-slicing", options.keepsWhole,
+          "Put each parameter on one server");
+  addCount(command, "--min-block-size", options.minBlockSize,
+           cogway::kSmallestBlock,
+           "Fewest elements for each server that a parameter is cut over")
+      ->default_str(std::to_string(cogway::kSmallestBlock))
+      ->group(kGroup);
+  addValue(command, "--placement", "NAME", options.placement,
+           "How blocks find their servers: round-robin or hash")
+      ->default_str("round-robin");
+  addValue(command, "--sparse-table", "PATTERN", options.sparseTables,
+           "Parameters whose gradient is only the rows that a batch looks up");
+  addValue(
+      command, "--distributed-table", "PATTERN", options.distributedTables,
+      "One such that is dealt out to the servers by id, and trained by sgd");
+  addFlag(
+      command, "--lazy", options.isLazy,
+      "Every optimizer leaves a table's other rows alone, as sgd and ftrl do");
 }
 
 /// The choices that shape the update. Its numbers are run options.
@@ -189,6 +219,7 @@ static void addCompileOptions(CLI::App &command, CompileOptions &options) {
            "Most memory for each rank, such as 15GiB. By default, its share of "
            "the machine's, or the GPU's");
   addRankOptions(command, options);
+  addServerOptions(command, options);
   addText("--target", "NAME", options.target,
           "host, an LLVM CPU name such as x86-64-v3, cuda:sm_80 or cuda:sm_90");
   addText("--mode", "NAME", options.mode,
@@ -207,9 +238,11 @@ static CLI::Option *addOutputFile(CLI::App &command, std::string &path,
       ->configurable(false);
 }
 
-static std::filesystem::path findStub() {
+/// Only a program with servers carries gRPC.
+static std::filesystem::path findStub(const CompileOptions &options) {
   return std::filesystem::read_symlink("/proc/self/exe")
-      .replace_filename("cogway-trainer");
+      .replace_filename(options.servers > 0 ? "cogway-trainer-grpc"
+                                            : "cogway-trainer");
 }
 
 int main(int argc, char **argv) {
@@ -226,12 +259,15 @@ int main(int argc, char **argv) {
   std::map<const CLI::App *, std::function<int()>> actions;
 
   for (Command which : kCommands) {
+    // Only a binary is sure to have its trainers' program.
+    if (which == Command::Serve)
+      continue;
     CLI::App &command = addCommand(app, which, run);
     addCompileOptions(command, options);
     actions[&command] = [&, which]() -> int {
       Stopwatch stopwatch;
       std::vector<uint8_t> program = compileForCommand(options, which, run);
-      handOver(findStub(), program, stopwatch.getSeconds(),
+      handOver(findStub(options), program, stopwatch.getSeconds(),
                {argv, argv + argc});
     };
   }
@@ -250,7 +286,7 @@ int main(int argc, char **argv) {
 
   CLI::App &compile = addCompilerCommand(
       "compile", "Write a training binary that needs nothing else to run",
-      [&] { compileTrainer(options, findStub(), output); });
+      [&] { compileTrainer(options, findStub(options), output); });
   addOutputFile(compile, output, "The binary to write")->required();
 
   CLI::App &plan = addCompilerCommand(

@@ -18,8 +18,9 @@ std::string importModel(const CompileOptions &options);
 /// The memory and work of training, found without generating any code.
 Plan planTraining(const CompileOptions &options);
 
-/// A program with just the entry points that `command` calls.
-std::vector<uint8_t> compileForCommand(CompileOptions options,
+/// A program with just the entry points that `command` calls. `options` lose
+/// what does not apply to it.
+std::vector<uint8_t> compileForCommand(CompileOptions &options,
                                        runtime::Command command,
                                        const runtime::RunOptions &run);
 

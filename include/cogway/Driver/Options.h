@@ -25,6 +25,9 @@ struct CompileOptions {
   std::string clip;
   /// Patterns of parameters' names. In the last two, `=NUMBER` follows each.
   std::vector<std::string> clipOnly, parameterDecays, rateMultipliers;
+  /// Patterns too, of those that are to be tables.
+  std::vector<std::string> sparseTables, distributedTables;
+  bool isLazy = false;
   std::string mode = "graph";
   std::optional<double> labelSmoothing;
   std::optional<int64_t> batchSize;
@@ -61,6 +64,11 @@ struct CompileOptions {
     std::vector<double> sparsity;
     std::optional<int64_t> beginStep, rampSteps, fewestElements;
   } dgc;
+
+  int64_t servers = 0;
+  bool isAsynchronous = false, keepsWhole = false;
+  std::optional<int64_t> minBlockSize;
+  std::string placement;
 
   runtime::FromRecipe fromRecipe;
 };

@@ -68,6 +68,8 @@ struct Plan {
   int64_t recomputeFlops = 0;
   /// In an optimizer step, after any ramp of DGC.
   int64_t bytesSent = 0;
+  /// The memory of each server, if there are any.
+  std::vector<int64_t> serverBytes;
   RecomputeReport recompute;
   /// The most examples that the budget has room for in a single pass.
   int64_t largestBatch = 0;

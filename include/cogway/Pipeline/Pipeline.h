@@ -25,6 +25,8 @@ struct UpdateOptions {
   std::string adamForm = "pytorch";
   double adamEpsilon = 1e-8;
   bool nesterov = false, centered = false;
+  /// Whether any optimizer leaves the rows of a table that were not read.
+  bool isLazy = false;
   /// `decoupled`, `l1` or `l2`.
   std::string decay = "decoupled";
   /// The `kind` and `only` of `train-clip`.
@@ -54,6 +56,14 @@ struct ExchangeOptions {
   std::optional<Compression> compression;
 };
 
+/// As for `train-split-servers`.
+struct ServerOptions {
+  int64_t trainers = 1, servers = 1;
+  bool isAsynchronous = false, slices = true;
+  int64_t minBlockSize = 8192;
+  std::string placement = "round-robin";
+};
+
 struct StepOptions {
   /// Such as `T:2048`.
   std::vector<std::string> bounds;
@@ -62,6 +72,10 @@ struct StepOptions {
   UpdateOptions update;
   /// Without it, the step has no collectives.
   std::optional<ExchangeOptions> exchange;
+  /// With it, the update is in a nested module for each server.
+  std::optional<ServerOptions> servers;
+  /// The most micro-batches in one rank's batch.
+  int64_t passes = 1;
   /// Whether a batch takes more than one micro-batch.
   bool accumulate = false;
   /// Whether each op is to run alone, with a probe on its result.

@@ -3,6 +3,8 @@
 #ifndef COGWAY_TRANSFORMS_PASSES_H
 #define COGWAY_TRANSFORMS_PASSES_H
 
+#include "dialects/Train/Dim.h"
+
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
@@ -20,6 +22,10 @@ struct RecomputeReport;
 std::unique_ptr<mlir::Pass> createRecompute(RecomputeOptions options,
                                             RecomputeReport *report,
                                             llvm::StringRef reported);
+
+/// How many ids a micro-batch looks up in all tables. Fails as
+/// `train-look-up-rows` would.
+mlir::FailureOr<train::Dim> countLookups(mlir::func::FuncOp model);
 
 /// The names that `train-optimize` accepts.
 std::vector<std::string> getOptimizerNames();

@@ -49,6 +49,24 @@ def PruneRows : FunctionPass<"train-prune-rows"> {
   }];
 }
 
+def LookUpRows : ModulePass<"train-look-up-rows"> {
+  let summary = "Makes a step read each table through a batch's distinct rows";
+  let description = [{
+    For parameters with `train.table`. New entry points, `@step_lookups` and
+    `@eval_lookups`, give the ids that a micro-batch will read. The runtime pools a
+    batch's, and supplies the distinct ones as `row_ids/NAME` and each id's place
+    among them as `slots/NAME`. The table is then gathered once, by those ids, and
+    `train-autodiff` takes the gradient of these rows in place of the table's.
+
+    Anything but gathering from a table is an error.
+  }];
+  let options = [
+    Option<"passes", "passes", "int64_t", "1",
+           "Most micro-batches whose ids are pooled, over all ranks">
+  ];
+  let dependentDialects = ["::cogway::train::TrainDialect"];
+}
+
 def MixedPrecision : FunctionPass<"train-mixed-precision"> {
   let summary = "Runs matrix work in 16 bits, with f32 master weights";
   let description = [{
@@ -157,6 +175,35 @@ def LossScale : ModulePass<"train-loss-scale"> {
   }];
 }
 
+def SplitServers : ModulePass<"train-split-servers"> {
+  let summary = "Splits a step into a trainer's program and each server's";
+  let description = [{
+    Parameters are cut into blocks of rows, which are dealt out to the servers. A
+    distributed table gives row `i` to server `i` modulo their number.
+
+    The trainer's gradients become results that it *sends*. Each of its parameters
+    lists the blocks that it is pulled from, and `@init` no longer draws any. In
+    place of a table it has only the rows that it has fetched.
+
+    A nested module for each server has an `@init` that draws its blocks, and an
+    `@update` that yields their gradients from what the trainers have sent. The
+    passes from `train-clip` to `train-optimize` then run on that, as on any step.
+    A synchronous server adds up the trainers in order. It does not divide, since
+    each has divided its loss by the counts of all.
+  }];
+  let options = [
+    Option<"trainers", "trainers", "int64_t", "2", "How many there are">,
+    Option<"servers", "servers", "int64_t", "2", "How many there are">,
+    Option<"asynchronous", "asynchronous", "bool", "false",
+           "Update on one trainer's gradient at a time">,
+    Option<"slices", "slices", "bool", "true", "Cut parameters into blocks">,
+    Option<"minBlockSize", "min-block-size", "int64_t", "8192",
+           "Fewest elements for each block of a parameter">,
+    Option<"placement", "placement", "std::string", "\"round-robin\"",
+           "round-robin or hash">
+  ];
+}
+
 def Clip : FunctionPass<"train-clip"> {
   let summary = "Measures the gradients, and limits them";
   let description = [{
@@ -172,6 +219,14 @@ def Clip : FunctionPass<"train-clip"> {
            "global-norm, tensor-norm or value">,
     ListOption<"only", "only", "std::string", "The parameters to clip; by default all">
   ];
+}
+
+def DensifyRows : FunctionPass<"train-densify-rows"> {
+  let summary = "Gives a sparse table's other rows a gradient of zero";
+  let description = [{
+    The optimizer then moves every row, as it would in a dense table. Without this
+    pass it touches only the rows that were read. A distributed table stays as it is.
+  }];
 }
 
 def Regularize : FunctionPass<"train-regularize"> {
@@ -221,6 +276,16 @@ def Dgc : FunctionPass<"train-dgc"> {
   ];
 }
 
+def StageSums : ModulePass<"train-stage-sums"> {
+  let summary = "Moves a server's parts of sums out of its update";
+  let description = [{
+    A norm that spans servers leaves `@update` as an output `part/NAME`, and comes
+    back as an input `total/NAME`. The parts that need no total go to `@measure0`,
+    those that need only these to `@measure1`, and so on. The trainers add up the
+    parts between the calls.
+  }];
+}
+
 def SeparateResults : FunctionPass<"train-separate-results"> {
   let summary = "For eager mode, gives each gradient or update a probe";
   let description = [{
@@ -263,6 +328,10 @@ def Decompose : FunctionPass<"train-decompose"> {
     Option<"skeletons", "skeletons", "bool", "false",
            "Also decompose ops that have a kernel skeleton of their own">
   ];
+}
+
+def HoistLiterals : FunctionPass<"train-hoist-literals"> {
+  let summary = "Turns each train.literal into state that starts with its values";
 }
 
 def PadProducts : FunctionPass<"train-pad-products"> {
@@ -370,7 +439,7 @@ def Schedule : FunctionPass<"train-schedule"> {
     while its operands are still in cache. One that updates state waits for the
     state's other readers. One that reads a `train.barrier` never runs early, and
     the barriers are removed. A kernel waits for its first reader where that
-    holds less memory.
+    holds less memory. What is sent to servers counts as freed at once.
 
     A collective starts as soon as it can. Its readers, behind a `train.await`,
     run only when nothing else can, or when too many collectives hold memory.

@@ -1,0 +1,1 @@
+"""Measures training with parameter servers."""

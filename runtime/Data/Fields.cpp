@@ -1,0 +1,57 @@
+#include "runtime/Data/Fields.h"
+
+#include "runtime/Support/Error.h"
+#include "runtime/Support/Text.h"
+
+#include <bit>
+#include <cmath>
+#include <limits>
+
+namespace cogway::runtime {
+
+static int32_t encode(double number, const Field &field) {
+  if (field.isFloat) {
+    if (std::abs(number) > std::numeric_limits<float>::max())
+      fail("\"{}\" has {}, which is too large for f32", field.name, number);
+    return std::bit_cast<int32_t>(static_cast<float>(number));
+  }
+  if (number != std::trunc(number) || number < INT32_MIN || number > INT32_MAX)
+    fail("\"{}\" has {}, which is not a 32-bit integer", field.name, number);
+  auto index = static_cast<int32_t>(number);
+  if (field.limit > 0 && (index < 0 || index >= field.limit) &&
+      !abi::isIgnored(index, field.ignored))
+    fail("\"{}\" has {}, which is out of range: the model takes 0 to {}",
+         field.name, index, field.limit - 1);
+  return index;
+}
+
+Example readFields(const JsonObject &row, const DataRules &rules) {
+  Example example;
+  example.ids = {0};
+  std::vector<size_t> lengths;
+  for (const Field &field : rules.fields) {
+    if (!row.has(field.name))
+      fail("\"{}\" is missing or null. The row has {}", field.name,
+           row.getNames().empty() ? "no keys" : formatBriefly(row.getNames()));
+    std::vector<int64_t> shape = field.shape;
+    if (field.isSequence())
+      shape.insert(shape.begin(), JsonObject::kAnyLength);
+    std::vector<double> numbers = row.getNumbers(field.name, shape);
+    int64_t length = std::ssize(numbers) / field.getWidth();
+    if (length > rules.maxLength)
+      fail("\"{}\" has {} items, but the bound (--max-length) is {}",
+           field.name, length, rules.maxLength);
+    for (size_t other = 0; other < lengths.size(); ++other)
+      if (rules.fields[other].rows == field.rows)
+        checkSameLength(field.name, length, rules.fields[other].name,
+                        lengths[other]);
+    lengths.push_back(length);
+
+    example.fields.push_back(static_cast<int32_t>(numbers.size()));
+    for (double number : numbers)
+      example.fields.push_back(encode(number, field));
+  }
+  return example;
+}
+
+} // namespace cogway::runtime
