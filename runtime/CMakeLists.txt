@@ -79,6 +79,7 @@ add_library(CogwayRuntime STATIC
   Collectives/Mpi.cpp
   Collectives/MpiGroup.cpp
   Collectives/Requests.cpp
+  Command/ColumnOptions.cpp
   Command/CommandLine.cpp
   Command/HandOver.cpp
   Command/Ranks.cpp

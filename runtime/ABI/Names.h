@@ -18,6 +18,10 @@ inline constexpr const char *kMaskedLM = "masked-lm";
 /// Masked LM, and whether an example's second sentence follows its first.
 inline constexpr const char *kBertPretrain = "bert-pretrain";
 inline constexpr const char *kClassify = "classify";
+/// A number for each example, under the squared error.
+inline constexpr const char *kRegress = "regress";
+/// A class for each token.
+inline constexpr const char *kClassifyTokens = "classify-tokens";
 /// An encoder reads a source, and a decoder predicts its target.
 inline constexpr const char *kTranslate = "translate";
 /// The model names its own fields of the data.
@@ -55,6 +59,8 @@ inline constexpr const char *kAccumulate = "accumulate";
 inline constexpr const char *kUpdate = "update";
 /// The loss without dropout.
 inline constexpr const char *kEval = "eval";
+/// `logits`, without dropout and from no labels. Optional.
+inline constexpr const char *kPredict = "predict";
 /// The logits of each example's next token. Optional.
 inline constexpr const char *kDecode = "decode";
 /// The same after one more token for each hypothesis. Optional: with it,
@@ -105,8 +111,8 @@ namespace input {
 inline constexpr const char *kInputIds = "input_ids";
 /// i32 per token: which sentence it is in; padded with 0.
 inline constexpr const char *kTokenTypeIds = "token_type_ids";
-/// i32 per token, for `causal-lm`, unshifted; padded with `kIgnoredLabel`. For
-/// `translate`, i32[U]: the targets.
+/// i32 per token, for `causal-lm` and `classify-tokens`, unshifted; padded with
+/// `kIgnoredLabel`. For `translate`, i32[U]: the targets.
 inline constexpr const char *kLabels = "labels";
 /// i32 per token: a hash of the seed, the step, the example's index in the
 /// global batch and the token's position. Dropout masks derive from it.
@@ -141,6 +147,8 @@ inline constexpr const char *kPredictionWeights = "prediction_weights";
 inline constexpr const char *kLabelCount = "label_count";
 /// i32[B]: each example's class, or its next-sentence label.
 inline constexpr const char *kExampleLabels = "example_labels";
+/// f32[B], for `regress`: each example's number.
+inline constexpr const char *kExampleValues = "example_values";
 /// f32: the examples in the global batch.
 inline constexpr const char *kExampleCount = "example_count";
 /// i32.
@@ -179,6 +187,9 @@ inline constexpr const char *kExampleAccuracy = "example_accuracy";
 inline constexpr const char *kGradNorm = "grad_norm";
 /// f32[N, classes], or f32[H, classes]: the log of each class's probability.
 inline constexpr const char *kNextLogits = "next_logits";
+/// f32[B, classes] for `classify`, f32[B, 1] for `regress` and f32[T, classes]
+/// for `classify-tokens`.
+inline constexpr const char *kLogits = "logits";
 } // namespace output
 
 /// What the names of families of ports and states start with.

@@ -4,6 +4,7 @@
 #define COGWAY_RUNTIME_COMMAND_OPTIONS_H
 
 #include "runtime/Command/FromRecipe.h"
+#include "runtime/Data/Columns.h"
 
 #include <array>
 #include <cstdint>
@@ -56,6 +57,7 @@ struct RunOptions {
   /// For `translate`: the two sides' file suffixes, or their keys in a row.
   std::string sourceLanguage;
   std::string targetLanguage;
+  ColumnNames columns;
   std::string output;
   uint64_t seed = 0;
   /// 0 means every usable core.

@@ -1,5 +1,6 @@
 #include "runtime/Command/RunOptions.h"
 
+#include "runtime/Command/ColumnOptions.h"
 #include "runtime/Command/Numbers.h"
 #include "runtime/Command/UpdateOptions.h"
 
@@ -50,25 +51,12 @@ void addTokenizer(CLI::App &command, RunOptions &options) {
       ->type_name("PATH");
 }
 
-void addLanguages(CLI::App &command, RunOptions &options) {
-  CLI::Option *source = command
-                            .add_option("--source-lang", options.sourceLanguage,
-                                        "The suffix of the files to translate "
-                                        "from, or that text's key in a row")
-                            ->type_name("NAME");
-  command
-      .add_option("--target-lang", options.targetLanguage,
-                  "The same for the language to translate into")
-      ->type_name("NAME")
-      ->needs(source);
-}
-
 /// All that decides which examples each step takes.
 void addDataOptions(CLI::App &command, RunOptions &options) {
   addFiles(command, "--data", options.data, "Files or globs to train on")
       ->required();
   addTokenizer(command, options);
-  addLanguages(command, options);
+  addColumnOptions(command, options);
   CLI::Option *steps =
       addCount(command, "--steps", options.steps, 1, "Optimizer steps");
   addNumber(command, "--epochs", options.epochs, 1e-6, 1e6,
@@ -148,7 +136,7 @@ void addEvalOptions(CLI::App &command, RunOptions &options) {
   addFiles(command, "--eval-data", options.evalData,
            "Files or globs to evaluate on instead");
   addTokenizer(command, options);
-  addLanguages(command, options);
+  addColumnOptions(command, options);
   addTrainedWeights(command, options);
   addStopOnNonFinite(command, options);
 }

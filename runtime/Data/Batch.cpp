@@ -22,6 +22,7 @@ void Batch::clear() {
   predictionWeights.clear();
   predictionStarts.resize(1);
   exampleLabels.clear();
+  exampleValues.clear();
   for (Column &column : fields) {
     column.words.clear();
     column.starts.resize(1);
@@ -39,6 +40,8 @@ void Batch::append(const Example &example) {
   predictionStarts.push_back(std::ssize(predictionRows));
   if (example.label)
     exampleLabels.push_back(*example.label);
+  if (example.value)
+    exampleValues.push_back(*example.value);
 
   inputIds.insert(inputIds.end(), example.ids.begin(), example.ids.end());
   tokenTypes.insert(tokenTypes.end(), example.types.begin(),

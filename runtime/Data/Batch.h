@@ -54,6 +54,7 @@ struct Batch {
   std::vector<int64_t> predictionStarts{0};
   /// One for each example, in the tasks that have them.
   std::vector<int32_t> exampleLabels;
+  std::vector<float> exampleValues;
   /// For `custom`: the bits of each field's numbers, and where each example's
   /// start. There are none before the first example.
   struct Column {

@@ -37,6 +37,8 @@ struct Example {
   bool needsMasking = false;
   /// Its class, or its next-sentence label.
   std::optional<int32_t> label;
+  /// For `regress`.
+  std::optional<float> value;
   /// For `custom`, where `ids` is one token that stands for the example: for
   /// each field, how many numbers it has, and then their bits.
   std::vector<int32_t> fields;

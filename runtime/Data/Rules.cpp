@@ -8,12 +8,15 @@
 namespace cogway::runtime {
 
 Task parseTask(std::string_view name) {
-  for (auto [spelling, task] : {std::pair(abi::task::kCausalLM, Task::CausalLM),
-                                {abi::task::kMaskedLM, Task::MaskedLM},
-                                {abi::task::kBertPretrain, Task::BertPretrain},
-                                {abi::task::kClassify, Task::Classify},
-                                {abi::task::kTranslate, Task::Translate},
-                                {abi::task::kCustom, Task::Custom}})
+  for (auto [spelling, task] :
+       {std::pair(abi::task::kCausalLM, Task::CausalLM),
+        {abi::task::kMaskedLM, Task::MaskedLM},
+        {abi::task::kBertPretrain, Task::BertPretrain},
+        {abi::task::kClassify, Task::Classify},
+        {abi::task::kRegress, Task::Regress},
+        {abi::task::kClassifyTokens, Task::ClassifyTokens},
+        {abi::task::kTranslate, Task::Translate},
+        {abi::task::kCustom, Task::Custom}})
     if (name == spelling)
       return task;
   fail("the task '{}' is not supported yet", name);

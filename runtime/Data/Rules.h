@@ -4,6 +4,7 @@
 #define COGWAY_RUNTIME_DATA_RULES_H
 
 #include "runtime/ABI/Indices.h"
+#include "runtime/Data/Columns.h"
 #include "runtime/Data/Example.h"
 #include "runtime/Support/Files.h"
 
@@ -21,6 +22,8 @@ enum class Task : uint8_t {
   MaskedLM,
   BertPretrain,
   Classify,
+  Regress,
+  ClassifyTokens,
   Translate,
   Custom
 };
@@ -39,7 +42,8 @@ inline bool labelsExamples(Task task) {
 
 /// Whether the task has no loss but that of whole examples.
 inline bool scoresOnlyExamples(Task task) {
-  return task == Task::Classify || task == Task::Custom;
+  return task == Task::Classify || task == Task::Regress ||
+         task == Task::Custom;
 }
 
 /// As in Program.fbs.
@@ -101,6 +105,10 @@ struct DataRules {
   /// For `translate`: both are empty, or they name the two sides in the data.
   std::string sourceLanguage{};
   std::string targetLanguage{};
+  ColumnNames columns{};
+  /// For `predict`: labels are not read, and each row is one example. In
+  /// `classify-tokens`, the tokens to predict have the label 0.
+  bool ignoresLabels = false;
   /// For `custom`. A sequence has at most `maxLength` items.
   std::vector<Field> fields{};
 
