@@ -6,6 +6,7 @@
 
 #include "runtime/Data/Rules.h"
 #include "runtime/Tokenizer/AddedTokens.h"
+#include "runtime/Tokenizer/Tokenizer.h"
 
 #include <cstdint>
 #include <memory>
@@ -15,9 +16,6 @@
 #include <vector>
 
 namespace cogway::runtime {
-
-/// A language model's text is a source.
-enum class Side : uint8_t { Source, Target };
 
 /// Deals with the text between added tokens.
 class Subwords {
