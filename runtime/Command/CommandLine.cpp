@@ -1,5 +1,6 @@
 #include "runtime/Command/CommandLine.h"
 
+#include "runtime/Command/CompileKeys.h"
 #include "runtime/Command/HandOver.h"
 #include "runtime/Command/Ranks.h"
 #include "runtime/Command/RecipeFile.h"
@@ -18,18 +19,6 @@
 
 namespace cogway::runtime {
 namespace {
-
-/// A recipe may hold these even for a training binary, which has no such
-/// options.
-constexpr std::string_view kCompileOptions =
-    "model task precision optimizer batch-size micro-batch-size max-length "
-    "max-tokens max-predictions num-labels adam-form adam-epsilon target "
-    "recompute memory-budget batch-tokens cache-tokens label-smoothing "
-    "nesterov centered decay parameter-decay rate-multiplier clip clip-only "
-    "mode ranks strategy transport bucket-size shard-optimizer per-replica dgc "
-    "dgc-sparsity dgc-rampup-begin-step dgc-rampup-steps dgc-min-size servers "
-    "async no-slicing min-block-size placement sparse-table distributed-table "
-    "lazy";
 
 /// Pairs of options that a command accepts together, though it uses only the
 /// second. If the command line gives the first, a recipe must not undo that by
