@@ -50,7 +50,8 @@ void Batch::append(const Example &example) {
   rowKeys.resize(inputIds.size());
   starts.push_back(std::ssize(inputIds));
   labels.insert(labels.end(), example.labels.begin(), example.labels.end());
-  for (size_t position = 1; position < example.labels.size(); ++position)
+  for (size_t position = example.areLabelsTags ? 0 : 1;
+       position < example.labels.size(); ++position)
     labelCount += example.labels[position] != abi::kIgnoredLabel ? 1 : 0;
 
   targets.insert(targets.end(), example.target.begin(), example.target.end());

@@ -37,7 +37,7 @@ struct Batch {
   std::vector<int32_t> inputIds;
   std::vector<int32_t> tokenTypes;
   std::vector<int32_t> rowKeys;
-  /// For `causal-lm`, likewise.
+  /// For `causal-lm` and `classify-tokens`, likewise.
   std::vector<int32_t> labels;
   /// Where each example starts, and then where the last one ends.
   std::vector<int64_t> starts{0};

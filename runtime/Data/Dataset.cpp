@@ -144,6 +144,7 @@ Example Dataset::get(int64_t index, Random random) const {
   Example example = source.get(place, random);
   if (example.needsMasking)
     drawMasks(example, *tokenizer, rules.maxPredictions, random);
+  example.areLabelsTags = rules.task == Task::ClassifyTokens;
   if (!classOfLabel.empty())
     example.label = classOfLabel[*example.label];
   return example;

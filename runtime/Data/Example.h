@@ -26,8 +26,10 @@ struct Example {
   std::vector<int32_t> ids;
   /// Which sentence each token is in. Empty if all are in the first.
   std::vector<int32_t> types;
-  /// For `causal-lm`: one for each token, unshifted.
+  /// For `causal-lm` and `classify-tokens`: one for each token, unshifted.
   std::vector<int32_t> labels;
+  /// Whether each token predicts its own label, rather than the next one's.
+  bool areLabelsTags = false;
   /// For `translate`, where `ids` is the source: at least one label, each an id
   /// or `kIgnoredLabel`.
   std::vector<int32_t> target;

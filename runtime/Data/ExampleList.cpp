@@ -21,7 +21,9 @@ void ExampleList::add(const Example &example) {
                      .predictions = put(example.predictions),
                      .fields = put(example.fields),
                      .label = example.label.value_or(0),
+                     .value = example.value.value_or(0),
                      .hasLabel = example.label.has_value(),
+                     .hasValue = example.value.has_value(),
                      .needsMasking = example.needsMasking});
   ++count;
 }
@@ -48,6 +50,8 @@ Example ExampleList::get(int64_t index, Random &) const {
   take(example.fields, place.fields);
   if (place.hasLabel)
     example.label = place.label;
+  if (place.hasValue)
+    example.value = place.value;
   example.needsMasking = place.needsMasking;
   return example;
 }

@@ -18,7 +18,8 @@ struct ExampleStore {
     int64_t start;
     int32_t ids, types, labels, target, predictions, fields;
     int32_t label;
-    bool hasLabel, needsMasking;
+    float value;
+    bool hasLabel, hasValue, needsMasking;
   };
 
   SpooledVector<Place> places;

@@ -26,7 +26,7 @@ void addTokenLabels(const std::vector<int64_t> &column, Positions real,
                     const DataRules &rules, Example &example) {
   for (int64_t index = real.begin; index < real.end; ++index) {
     int32_t label = rules.checkTokenLabel(column[index], "labels", index);
-    if (rules.task == Task::CausalLM)
+    if (!isMasked(rules.task))
       example.labels.push_back(label);
     else if (label != abi::kIgnoredLabel)
       example.predictions.push_back(
@@ -39,8 +39,9 @@ void addTokenLabels(const std::vector<int64_t> &column, Positions real,
 std::optional<Example> readTokens(const JsonObject &row, Intake &intake) {
   const DataRules &rules = intake.getRules();
   std::vector<int64_t> ids = row.getIntegers("input_ids");
-  bool hasLabels = rules.task != Task::Classify &&
-                   rules.task != Task::Translate && row.has("labels");
+  bool tags = rules.task == Task::ClassifyTokens;
+  bool hasLabels = !rules.ignoresLabels && !scoresOnlyExamples(rules.task) &&
+                   rules.task != Task::Translate && (tags || row.has("labels"));
   std::vector<int64_t> labels =
       hasLabels ? getColumn(row, "labels", ids.size()) : ids;
   Positions real{0, std::ssize(ids)};
@@ -66,12 +67,19 @@ std::optional<Example> readTokens(const JsonObject &row, Intake &intake) {
     example.needsMasking = true;
   }
 
+  if (rules.ignoresLabels) {
+    if (tags)
+      example.labels.assign(example.ids.size(), 0);
+    return example;
+  }
   constexpr const char *kNextSentence = "next_sentence_label";
   if (rules.task == Task::BertPretrain)
     example.label =
         rules.checkExampleLabel(row.getInteger(kNextSentence), kNextSentence);
   else if (rules.task == Task::Classify)
     example.label = intake.findClass(getClass(row));
+  else if (rules.task == Task::Regress)
+    example.value = static_cast<float>(row.getNumber("label"));
   return example;
 }
 

@@ -40,6 +40,11 @@ inline bool labelsExamples(Task task) {
   return task == Task::BertPretrain || task == Task::Classify;
 }
 
+/// Whether the task's labels are classes, which may have names.
+inline bool hasClasses(Task task) {
+  return task == Task::Classify || task == Task::ClassifyTokens;
+}
+
 /// Whether the task has no loss but that of whole examples.
 inline bool scoresOnlyExamples(Task task) {
   return task == Task::Classify || task == Task::Regress ||
@@ -97,8 +102,10 @@ struct DataRules {
   Task task = Task::CausalLM;
   int64_t maxPredictions = 0;
   int64_t tokenTypeCount = 0;
-  /// The names of the classes of `classify`.
+  /// Their names, in a task that has classes.
   std::vector<std::string> classes{};
+  /// Until they are, data may name classes that have no names.
+  bool areClassesSettled = false;
   /// Parsed only if the data needs it, so any other kind is no obstacle.
   FileSet tokenizerFiles{};
   SpecialTokens special{};
@@ -111,6 +118,8 @@ struct DataRules {
   bool ignoresLabels = false;
   /// For `custom`. A sequence has at most `maxLength` items.
   std::vector<Field> fields{};
+  /// Most threads that parse and tokenize. 0 means every usable core.
+  int threads = 0;
 
   /// The `real` part of a column, checked.
   std::vector<int32_t> takeIds(std::span<const int64_t> column,

@@ -43,6 +43,14 @@ bool JsonObject::isNumber(std::string_view name) const {
   return has(name) && get(name).is_number();
 }
 
+bool JsonObject::isList(std::string_view name) const {
+  return has(name) && get(name).is_array();
+}
+
+bool JsonObject::isObject(std::string_view name) const {
+  return has(name) && get(name).is_object();
+}
+
 std::vector<std::string> JsonObject::getNames() const {
   std::vector<std::string> names;
   for (const auto &member : value->items())
@@ -68,6 +76,31 @@ std::string JsonObject::getString(std::string_view name) const {
   if (!member.is_string())
     fail("\"{}\" must be a string", name);
   return member.get<std::string>();
+}
+
+static std::string spellScalar(const Json &value) {
+  return value.is_string() ? value.get<std::string>() : value.dump();
+}
+
+std::string JsonObject::getScalar(std::string_view name) const {
+  const Json &member = get(name);
+  if (member.is_structured())
+    fail("\"{}\" must be one value, but is an {}", name, member.type_name());
+  return spellScalar(member);
+}
+
+std::vector<std::string> JsonObject::getScalars(std::string_view name) const {
+  const Json &list = get(name);
+  if (!list.is_array())
+    fail("\"{}\" must be a list", name);
+  std::vector<std::string> scalars;
+  scalars.reserve(list.size());
+  for (const Json &item : list) {
+    if (item.is_structured() || item.is_null())
+      fail("{}[{}] must be a string or a number", name, scalars.size());
+    scalars.push_back(spellScalar(item));
+  }
+  return scalars;
 }
 
 std::string JsonObject::getStringAt(std::string_view name, size_t index) const {

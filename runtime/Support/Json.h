@@ -27,11 +27,16 @@ public:
   bool has(std::string_view name) const;
   bool isString(std::string_view name) const;
   bool isNumber(std::string_view name) const;
+  bool isList(std::string_view name) const;
+  bool isObject(std::string_view name) const;
   /// In sorted order.
   std::vector<std::string> getNames() const;
 
   JsonObject getObject(std::string_view name) const;
   std::string getString(std::string_view name) const;
+  /// A string as it is, or a number or a truth value as JSON spells it.
+  std::string getScalar(std::string_view name) const;
+  std::vector<std::string> getScalars(std::string_view name) const;
   /// An item of a list whose other items may have any type.
   std::string getStringAt(std::string_view name, size_t index) const;
   /// Visits each item of a list: a list of strings, or one string alone.
