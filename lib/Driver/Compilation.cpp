@@ -144,7 +144,7 @@ Compilation::makeRecipe(bool withWeights) const {
   recipe->token_type_count = source.limits.tokenTypeCount;
   recipe->example_classes = source.classes;
   recipe->encoder_prefix = source.encoderPrefix;
-  recipe->model_hash = source.hash;
+  recipe->model_hash = source.trainingHash;
   recipe->adam_form = settings.update.adamForm;
   recipe->adam_epsilon = settings.update.adamEpsilon;
   for (const auto &[name, value] : listUpdateChoices()) {

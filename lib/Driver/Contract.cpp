@@ -3,8 +3,10 @@
 #include "dialects/Train/Ops.h"
 #include "dialects/Train/Signature.h"
 #include "lib/Driver/Fields.h"
+#include "lib/Driver/Workspace.h"
 #include "runtime/ABI/Names.h"
 #include "runtime/Data/Rules.h"
+#include "runtime/Support/Hash.h"
 
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringSet.h"
@@ -50,10 +52,16 @@ StringRef inferTask(const Signature &model) {
     return abi::task::kCustom;
   if (has(abi::input::kDecoderInputIds))
     return abi::task::kTranslate;
+  if (has(abi::input::kExampleValues))
+    return abi::task::kRegress;
   bool labelsExamples = has(abi::input::kExampleLabels);
   if (has(abi::input::kPredictionLabels))
     return labelsExamples ? abi::task::kBertPretrain : abi::task::kMaskedLM;
-  return labelsExamples ? abi::task::kClassify : abi::task::kCausalLM;
+  if (labelsExamples)
+    return abi::task::kClassify;
+  return model.findResult(kOutput, abi::output::kLogits)
+             ? abi::task::kClassifyTokens
+             : abi::task::kCausalLM;
 }
 
 namespace {
@@ -71,13 +79,14 @@ static LogicalResult verifyInput(const Port &port, StringRef task) {
   static const Input inputs[] = {
       {kInputIds, {"i32[T]", "i32[B, S]"}, {}},
       {kLabels, {"i32[T]", "i32[B, S]"}, {kCausalLM}},
+      {kLabels, {"i32[T]"}, {kClassifyTokens}},
       {kLabels, {"i32[U]"}, {kTranslate}},
       {kDecoderInputIds, {"i32[U]"}, {kTranslate}},
       {kTargetRowKeys, {"i32[U]"}, {kTranslate}},
       {kTargetSegments, {"segments<B, U, L>"}, {kTranslate}},
       {kTokenTypeIds,
        {"i32[T]", "i32[B, S]"},
-       {kMaskedLM, kBertPretrain, kClassify}},
+       {kMaskedLM, kBertPretrain, kClassify, kRegress, kClassifyTokens}},
       {kRowKeys, {"i32[T]", "i32[B, S]"}, {}},
       {kRowKeys, {"i32[B]"}, {kCustom}},
       {kSegments, {"segments<B, T, S>"}, {}},
@@ -86,8 +95,9 @@ static LogicalResult verifyInput(const Port &port, StringRef task) {
       {kPredictionWeights, {"f32[P]"}, {kMaskedLM, kBertPretrain}},
       {kLabelCount,
        {"f32[]"},
-       {kCausalLM, kMaskedLM, kBertPretrain, kTranslate}},
+       {kCausalLM, kMaskedLM, kBertPretrain, kClassifyTokens, kTranslate}},
       {kExampleLabels, {"i32[B]"}, {kBertPretrain, kClassify}},
+      {kExampleValues, {"f32[B]"}, {kRegress}},
       {kExampleCount, {"f32[]"}, {}},
   };
   Value value = port.tensor.get();
@@ -165,17 +175,32 @@ static LogicalResult verifyArguments(const Signature &model) {
   return success();
 }
 
-static bool isRowOfLogitsPerExample(Type type) {
+/// The type of a result, where `classes` stands for any fixed size. Empty if
+/// the task has no such result.
+static StringRef getResultType(StringRef name, StringRef task) {
+  if (name != abi::output::kLogits)
+    return name == abi::output::kNextLogits ? "f32[B, classes]" : "f32[]";
+  if (task == abi::task::kClassify)
+    return "f32[B, classes]";
+  if (task == abi::task::kRegress)
+    return "f32[B, 1]";
+  return task == abi::task::kClassifyTokens ? "f32[T, classes]" : "";
+}
+
+static bool matches(Type type, StringRef expected) {
+  if (!expected.consume_back("classes]"))
+    return spell(type) == expected;
   auto tensor = dyn_cast<TensorType>(type);
   return tensor && tensor.getRank() == 2 && isStatic(tensor.getShape()[1]) &&
-         StringRef(spell(type)).starts_with("f32[B, ");
+         StringRef(spell(type)).starts_with(expected);
 }
 
 static LogicalResult verifyResults(const Signature &model) {
   using namespace abi::output;
   static constexpr std::array kNames =
       std::to_array<StringRef>({kLoss, kLabelLoss, kLabelAccuracy, kExampleLoss,
-                                kExampleAccuracy, kNextLogits});
+                                kExampleAccuracy, kNextLogits, kLogits});
+  StringRef task = inferTask(model);
   auto error = [&] { return emitError(model.getFunction().getLoc()); };
   llvm::StringSet<> names;
   for (auto [index, port] : llvm::enumerate(model.getResults())) {
@@ -187,11 +212,13 @@ static LogicalResult verifyResults(const Signature &model) {
                      << llvm::join(kNames, ", ");
     if (!names.insert(port.name).second)
       return error() << "two results are called '" << port.name << "'";
-    bool isScalar = port.name != kNextLogits;
-    if (isScalar ? spell(type) != "f32[]" : !isRowOfLogitsPerExample(type))
-      return error() << "the result '" << port.name << "' must be "
-                     << (isScalar ? "f32[]" : "f32[B, classes]") << ", but is "
-                     << spell(type);
+    StringRef expected = getResultType(port.name, task);
+    if (expected.empty())
+      return error() << "the result '" << port.name << "' is not for " << task
+                     << ", which the model's labels make its task";
+    if (!matches(type, expected))
+      return error() << "the result '" << port.name << "' must be " << expected
+                     << ", but is " << spell(type);
   }
   if (!names.contains(kLoss))
     return error() << "@model needs a result marked {" << kOutput << " = \""
@@ -261,6 +288,25 @@ LogicalResult verifyImported(func::FuncOp model) {
               "(the S and T of the targets)";
   }
   return success();
+}
+
+std::string hashTraining(func::FuncOp model) {
+  Value logits;
+  {
+    Signature signature(model);
+    for (const Port &port : signature.takeResults(kOutput)) {
+      if (port.name == abi::output::kLogits)
+        logits = port.tensor.get();
+      else
+        signature.addResult(kOutput, port.name, port.tensor);
+    }
+  }
+  runtime::Hasher hasher;
+  hasher.add(print(model));
+  if (Signature signature(model); logits)
+    signature.addResult(kOutput, abi::output::kLogits,
+                        {signature.getBuilder(), logits});
+  return hasher.getHex();
 }
 
 } // namespace cogway::driver

@@ -14,6 +14,7 @@ namespace cogway::driver {
 std::string spell(mlir::Type type);
 
 /// The task that the model's labels imply. Without any, it is `causal-lm`.
+/// Labels for each token mean `classify-tokens` if there is a result `logits`.
 llvm::StringRef inferTask(const train::Signature &model);
 
 /// Checks what the import pipeline relies on: there is a `@model`, its ports
@@ -24,6 +25,10 @@ mlir::LogicalResult verifySource(mlir::ModuleOp module);
 /// Checks an imported model: no call is left, and every size is one that the
 /// runtime sets.
 mlir::LogicalResult verifyImported(mlir::func::FuncOp model);
+
+/// A hash of all of `model` that a checkpoint depends on, which is all but the
+/// choice of a value as `logits`.
+std::string hashTraining(mlir::func::FuncOp model);
 
 } // namespace cogway::driver
 

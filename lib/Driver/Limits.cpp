@@ -80,6 +80,7 @@ private:
         })
         .Case<ShiftLabelsOp, GatherOp>(
             [&](Operation *mover) { pass(mover->getOperand(0), limit); })
+        .Case([&](SelectOp) { pass(op->getOperands().drop_front(), limit); })
         .Case<ConcatOp, SplitOp>(
             [&](Operation *mover) { pass(mover->getOperands(), limit); })
         .Default([&](Operation *other) {
@@ -128,6 +129,18 @@ static Limits inferCustomLimits(const Signature &model, const Tracer &tracer) {
   return limits;
 }
 
+/// The result `name`, if there is one, must have the classes of the labels.
+static LogicalResult checkWidth(const Signature &model, StringRef name,
+                                int64_t classes) {
+  Tensor logits = model.findResult(kOutput, name);
+  if (!logits || logits.getShape().back() == classes)
+    return success();
+  return model.getFunction().emitError()
+         << "the result '" << name << "' has "
+         << logits.getShape().back().getBound()
+         << " classes, but the labels have " << classes;
+}
+
 FailureOr<Limits> inferLimits(func::FuncOp model) {
   Tracer tracer = trace(model);
   Signature signature(model);
@@ -154,12 +167,9 @@ FailureOr<Limits> inferLimits(func::FuncOp model) {
       isMasked(runtime::parseTask(limits.task)) ? abi::input::kPredictionLabels
                                                 : abi::input::kLabels);
   if (Tensor logits = signature.findResult(kOutput, abi::output::kNextLogits)) {
-    int64_t width = logits.getShape().back().getBound();
-    if (classes.value_or(width) != width)
-      return model.emitError()
-             << "the result '" << abi::output::kNextLogits << "' has " << width
-             << " classes, but the labels have " << *classes;
-    classes = width;
+    classes = classes.value_or(logits.getShape().back().getBound());
+    if (failed(checkWidth(signature, abi::output::kNextLogits, *classes)))
+      return failure();
   }
   limits.vocabularySize = below[abi::input::kInputIds].value_or(INT32_MAX);
   limits.classCount = classes.value_or(limits.vocabularySize);
@@ -168,12 +178,19 @@ FailureOr<Limits> inferLimits(func::FuncOp model) {
       limits.classCount,
       below[abi::input::kDecoderInputIds].value_or(INT32_MAX));
   limits.tokenTypeCount = below[abi::input::kTokenTypeIds].value_or(INT32_MAX);
-  limits.exampleClassCount = below[abi::input::kExampleLabels].value_or(0);
-  if (limits.exampleClassCount == 0 &&
-      labelsExamples(runtime::parseTask(limits.task)))
+  bool tags = limits.task == abi::task::kClassifyTokens;
+  if (!tags && !labelsExamples(runtime::parseTask(limits.task)))
+    return limits;
+
+  StringRef labels = tags ? abi::input::kLabels : abi::input::kExampleLabels;
+  limits.exampleClassCount = below[labels].value_or(0);
+  if (limits.exampleClassCount == 0)
     return model.emitError()
-           << "the input '" << abi::input::kExampleLabels
+           << "the input '" << labels
            << "' indexes no logits, so the number of classes is unknown";
+  if (failed(checkWidth(signature, abi::output::kLogits,
+                        limits.exampleClassCount)))
+    return failure();
   return limits;
 }
 

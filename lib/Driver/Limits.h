@@ -14,7 +14,8 @@ struct Limits {
   std::string task;
   /// Token ids, their labels and their types must be below these.
   int64_t vocabularySize = 0, classCount = 0, tokenTypeCount = 0;
-  /// The labels of whole examples must be below this, if the task has any.
+  /// The labels of whole examples must be below this, if the task has any. For
+  /// `classify-tokens`, it is `classCount`.
   int64_t exampleClassCount = 0;
   /// The longest example for which every position finds its row in a table.
   std::optional<int64_t> length;

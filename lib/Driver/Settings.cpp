@@ -110,9 +110,9 @@ Settings::Settings(const CompileOptions &options)
       recompute(options.recompute) {
   using namespace abi::task;
   if (!options.task.empty())
-    choose(
-        "--task", options.task, "",
-        {kCausalLM, kMaskedLM, kBertPretrain, kClassify, kTranslate, kCustom});
+    choose("--task", options.task, "",
+           {kCausalLM, kMaskedLM, kBertPretrain, kClassify, kRegress,
+            kClassifyTokens, kTranslate, kCustom});
   if (llvm::Error error = RecomputePolicy::parse(recompute).takeError())
     fail("--recompute: {}", llvm::toString(std::move(error)));
   if (isEager && recompute != "auto" && recompute != "none")

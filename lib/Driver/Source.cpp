@@ -85,6 +85,11 @@ static OwningOpRef<ModuleOp> read(Workspace &workspace,
   return module;
 }
 
+static bool classifies(const Limits &limits) {
+  return limits.task == abi::task::kClassify ||
+         limits.task == abi::task::kClassifyTokens;
+}
+
 /// A `.mlir` model has settled what these options choose.
 static void checkTask(const CompileOptions &options, const Limits &limits) {
   if (!options.task.empty() && options.task != limits.task)
@@ -92,8 +97,9 @@ static void checkTask(const CompileOptions &options, const Limits &limits) {
          options.model, limits.task);
   if (!options.classCount)
     return;
-  if (limits.task != abi::task::kClassify)
-    fail("--num-labels is for --task classify, but the task is {}",
+  if (!classifies(limits))
+    fail("--num-labels is for --task classify or classify-tokens, but the "
+         "task is {}",
          limits.task);
   if (options.classCount != limits.exampleClassCount)
     fail("--num-labels is {}, but {} has {} classes", *options.classCount,
@@ -103,19 +109,19 @@ static void checkTask(const CompileOptions &options, const Limits &limits) {
 static std::vector<std::string> nameClasses(const Source &source,
                                             const std::string &path) {
   // In any other task, `id2label` describes a head that has been dropped.
-  bool hasNames =
-      source.limits.task == abi::task::kClassify && !source.config.empty();
+  bool hasNames = classifies(source.limits) && !source.config.empty();
   return models::Config(path + ": " + train::kConfig.str(),
                         hasNames ? std::string_view(source.config) : "{}")
       .getClasses(source.limits.exampleClassCount);
 }
 
 static std::string findEncoderPrefix(func::FuncOp model) {
-  std::string prefix = std::string(models::kEncoder) + '.';
-  bool isUsed = llvm::any_of(
-      train::Signature(model).getArguments(train::kParameter),
-      [&](const train::Port &port) { return port.name.starts_with(prefix); });
-  return isUsed ? prefix : "";
+  train::Signature signature(model);
+  for (const train::Port &port : signature.getArguments(train::kParameter))
+    for (std::string encoder : models::kEncoders)
+      if (port.name.starts_with(encoder + '.'))
+        return encoder + '.';
+  return "";
 }
 
 static int64_t findHiddenSize(func::FuncOp model) {
@@ -188,6 +194,7 @@ Source loadSource(Workspace &workspace, const CompileOptions &options) {
   runtime::Hasher hasher;
   hasher.add(print(model));
   source.hash = hasher.getHex();
+  source.trainingHash = hashTraining(model);
   source.config = getText(module, train::kConfig);
   source.folder = getText(module, train::kFolder);
   source.classes = nameClasses(source, options.model);

@@ -14,12 +14,13 @@ namespace cogway::driver {
 struct Source {
   mlir::OwningOpRef<mlir::ModuleOp> module;
   Limits limits;
-  /// Of `@model` alone, so it outlasts a move of the model's files.
-  std::string hash;
+  /// Of `@model` alone, so they outlast a move of the model's files. A
+  /// checkpoint records the second.
+  std::string hash, trainingHash;
   /// The values of `train.config` and `train.folder`, or empty.
   std::string config;
   std::filesystem::path folder;
-  /// The name of each class of `example_labels`.
+  /// The name of each class of `example_labels`, or of a tagger's `labels`.
   std::vector<std::string> classes;
   /// What the names of the encoder's parameters start with, if there is one.
   std::string encoderPrefix;

@@ -4,6 +4,7 @@
 
 #include "cogway/Models/Models.h"
 #include "lib/Models/EncoderDecoder.h"
+#include "lib/Models/Heads.h"
 
 #include <fmt/core.h>
 
@@ -45,7 +46,7 @@ Bart::Bart(const Config &config, Family family)
       return fmt::format("{}_{}", name, end);
     };
     *stack = {config.getCount({key("layers")}, 12, kMostLayers),
-              getHeads(config, key("attention_heads"), 16, width),
+              getHeads(config, {key("attention_heads")}, 16, width),
               config.getCount({key("ffn_dim")}, 4096, kMostRows)};
     if (config.getRate({key("layerdrop")}, 0) > 0)
       config.reject(key("layerdrop"), "is above 0, which is not supported");

@@ -30,9 +30,9 @@ Batch::Batch(Signature &model, Task task, int64_t length) {
   Dim tokens = Symbol{abi::dimension::kTokens};
   Type perToken = TensorType::get(tokens, b.getI32Type());
   inputIds = input(abi::input::kInputIds, perToken);
-  if (task == Task::CausalLM)
+  if (task == Task::CausalLM || task == Task::ClassifyTokens)
     labels = input(abi::input::kLabels, perToken);
-  else if (task != Task::Translate)
+  if (task != Task::CausalLM && task != Task::Translate)
     tokenTypeIds = input(abi::input::kTokenTypeIds, perToken);
   Dim examples = Symbol{abi::dimension::kExamples};
   segments = input(abi::input::kSegments,
@@ -60,13 +60,16 @@ Batch::Batch(Signature &model, Task task, int64_t length) {
     predictionWeights = input(abi::input::kPredictionWeights,
                               perPrediction.with(b.getF32Type()));
   }
-  if (task != Task::Classify)
+  if (!scoresOnlyExamples(task))
     labelCount = input(abi::input::kLabelCount, scalar);
-  if (labelsExamples(task)) {
+  if (labelsExamples(task))
     exampleLabels = input(abi::input::kExampleLabels,
                           TensorType::get(examples, b.getI32Type()));
+  if (task == Task::Regress)
+    exampleValues = input(abi::input::kExampleValues,
+                          TensorType::get(examples, b.getF32Type()));
+  if (exampleLabels || exampleValues)
     exampleCount = input(abi::input::kExampleCount, scalar);
-  }
 }
 
 /// The type of `x` with another last dimension.
@@ -145,13 +148,13 @@ Tensor Scope::bias(int64_t width, StringRef tied) const {
   return parameter("bias", Dim(width), "constant", 0, tied);
 }
 
-Tensor Scope::linear(Tensor x, int64_t width, double deviation,
-                     Layout layout) const {
+Tensor Scope::linear(Tensor x, int64_t width, double deviation, Layout layout,
+                     bool hasBias) const {
   Shape shape{x.getShape().back(), width};
   if (layout == Layout::OutIn)
     std::ranges::reverse(shape);
   Tensor matrix = weight(shape, deviation);
-  return project(x, matrix, bias(width), layout);
+  return project(x, matrix, hasBias ? bias(width) : Tensor(), layout);
 }
 
 Tensor Scope::layerNorm(Tensor x, double epsilon) const {
@@ -174,11 +177,11 @@ static Tensor apply(Tensor x) {
 Activation getActivation(const Config &config, std::string_view key,
                          std::string_view absent) {
   static const std::map<std::string, Activation> activations{
-      {"gelu", apply<GeluOp, false>},
+      {"gelu", gelu},
       {"gelu_fast", apply<GeluOp, true>},
       {"gelu_new", apply<GeluOp, true>},
       {"gelu_pytorch_tanh", apply<GeluOp, true>},
-      {"relu", apply<ReluOp>},
+      {"relu", relu},
       {"silu", apply<SiluOp>},
       {"swish", apply<SiluOp>},
       {"tanh", apply<TanhOp>},
@@ -190,6 +193,16 @@ Activation getActivation(const Config &config, std::string_view key,
         fmt::format("is '{}', which is not supported. Choose from {}", name,
                     fmt::join(llvm::make_first_range(activations), ", ")));
   return activations.at(name);
+}
+
+int64_t getHeads(const Config &config, Config::Names names, int64_t absent,
+                 int64_t width) {
+  int64_t heads = config.getCount(names, absent, kMostWidth);
+  if (width % heads != 0)
+    config.reject(*names.begin(),
+                  fmt::format("is {}, which does not divide the width, {}",
+                              heads, width));
+  return heads;
 }
 
 Tensor positions(const Sequence &tokens) {
@@ -207,14 +220,18 @@ Tensor sinusoids(Tensor positions, int64_t width, int64_t span) {
 
 /// Builds an `Op` that takes one of the rows of each example.
 template <typename Op>
-static Tensor pickRows(Tensor x, const Sequence &batch) {
+static Tensor pickRows(Tensor x, const Sequence &tokens) {
   Shape shape = x.getShape();
-  shape.front() = cast<SegmentsType>(batch.segments.get().getType()).getCount();
-  return build<Op>(x.getBuilder(), x.getType().with(shape), x, batch.segments);
+  shape.front() = getSegmentsType(tokens).getCount();
+  return build<Op>(x.getBuilder(), x.getType().with(shape), x, tokens.segments);
 }
 
-Tensor firstRows(Tensor x, const Batch &batch) {
-  return pickRows<FirstRowsOp>(x, batch);
+Tensor firstRows(Tensor x, const Sequence &tokens) {
+  return pickRows<FirstRowsOp>(x, tokens);
+}
+
+Tensor lastRows(Tensor x, const Sequence &tokens) {
+  return pickRows<LastRowsOp>(x, tokens);
 }
 
 Tensor dropout(Tensor x, Tensor keys, double rate) {
@@ -226,6 +243,8 @@ Tensor dropout(Tensor x, Tensor keys, double rate) {
 }
 
 Tensor tanh(Tensor x) { return apply<TanhOp>(x); }
+Tensor relu(Tensor x) { return apply<ReluOp>(x); }
+Tensor gelu(Tensor x) { return apply<GeluOp, false>(x); }
 
 Tensor layerBoundary(Tensor x) { return apply<LayerBoundaryOp>(x); }
 
@@ -295,79 +314,6 @@ SpecialTokens getSpecialTokens(ModuleOp module) {
     if (auto id = cast_or_null<IntegerAttr>(ids.get(name)))
       tokens.*token.first = static_cast<int32_t>(id.getValue().getZExtValue());
   return tokens;
-}
-
-static Tensor crossEntropy(Tensor logits, Tensor labels, double smoothing = 0,
-                           bool sparesLabel = false) {
-  Builder &b = logits.getBuilder();
-  return build<CrossEntropyOp>(
-      b, labels.getType().with(b.getF32Type()), logits, labels,
-      smoothing > 0 ? b.getF64FloatAttr(smoothing) : FloatAttr(), sparesLabel);
-}
-
-static Tensor isTop(Tensor logits, Tensor labels) {
-  Builder &b = logits.getBuilder();
-  return build<IsTopOp>(b, labels.getType().with(b.getF32Type()), logits,
-                        labels);
-}
-
-static void addNextLogits(Signature &model, const Sequence &tokens,
-                          Tensor hidden, const Head &head) {
-  model.addResult(kOutput, abi::output::kNextLogits,
-                  project(pickRows<LastRowsOp>(hidden, tokens), head.weight,
-                          head.bias, Layout::OutIn));
-}
-
-void addCausalOutputs(Signature &model, const Batch &batch, Tensor hidden,
-                      Tensor head) {
-  Builder &b = model.getBuilder();
-  Tensor logits = project(hidden, head, {}, Layout::OutIn);
-  Tensor next = build<ShiftLabelsOp>(b, batch.labels.getType(), batch.labels,
-                                     batch.segments);
-  model.addResult(kOutput, abi::output::kLoss,
-                  sumAll(crossEntropy(logits, next)) / batch.labelCount);
-  addNextLogits(model, batch, hidden, {head});
-}
-
-void addTranslationOutputs(Signature &model, const Batch &batch, Tensor hidden,
-                           const Head &head) {
-  Tensor logits = project(hidden, head.weight, head.bias, Layout::OutIn);
-  Tensor losses =
-      crossEntropy(logits, batch.labels, head.smoothing, head.sparesLabel);
-  model.addResult(kOutput, abi::output::kLoss,
-                  sumAll(losses) / batch.labelCount);
-  addNextLogits(model, batch.target, hidden, head);
-}
-
-void addEncoderOutputs(Signature &model, const Batch &batch, Tensor tokenLogits,
-                       Tensor exampleLogits) {
-  using namespace abi::output;
-  // `weights` may be null.
-  auto addTerm = [&](Tensor logits, Tensor labels, Tensor weights, Tensor count,
-                     StringRef lossName, StringRef accuracyName) {
-    auto average = [&](Tensor scores) {
-      return sumAll(weights ? scores * weights : scores) / count;
-    };
-    Tensor loss = average(crossEntropy(logits, labels));
-    // A term on its own is the loss.
-    if (tokenLogits && exampleLogits)
-      model.addResult(kOutput, lossName, loss);
-    model.addResult(kOutput, accuracyName, average(isTop(logits, labels)));
-    return loss;
-  };
-
-  Builder &b = model.getBuilder();
-  b.setLoc(NameLoc::get(b.getStringAttr(kLoss)));
-  Tensor loss;
-  if (tokenLogits)
-    loss = addTerm(tokenLogits, batch.predictionLabels, batch.predictionWeights,
-                   batch.labelCount, kLabelLoss, kLabelAccuracy);
-  if (exampleLogits) {
-    Tensor term = addTerm(exampleLogits, batch.exampleLabels, {},
-                          batch.exampleCount, kExampleLoss, kExampleAccuracy);
-    loss = loss ? loss + term : term;
-  }
-  model.addResult(kOutput, kLoss, loss);
 }
 
 } // namespace cogway::models

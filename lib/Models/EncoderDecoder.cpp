@@ -1,20 +1,8 @@
 #include "lib/Models/EncoderDecoder.h"
 
-#include <fmt/core.h>
-
 #include <cmath>
 
 namespace cogway::models {
-
-int64_t getHeads(const Config &config, std::string_view name, int64_t absent,
-                 int64_t width) {
-  int64_t heads = config.getCount({name}, absent, kMostWidth);
-  if (width % heads != 0)
-    config.reject(name,
-                  fmt::format("is {}, which does not divide the width, {}",
-                              heads, width));
-  return heads;
-}
 
 Tensor EncoderDecoder::linear(const Scope &scope, Tensor x, int64_t outputs,
                               bool hasBias) const {

@@ -38,10 +38,6 @@ private:
                 bool causal) const;
 };
 
-/// Reads a number of heads, which must divide `width`.
-int64_t getHeads(const Config &config, std::string_view name, int64_t absent,
-                 int64_t width);
-
 } // namespace cogway::models
 
 #endif // COGWAY_LIB_MODELS_ENCODERDECODER_H

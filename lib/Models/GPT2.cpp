@@ -1,8 +1,8 @@
 // GPT-2, with the defaults, names and initialisation of transformers'
 // GPT2LMHeadModel.
 
-#include "cogway/Models/Blocks.h"
 #include "cogway/Models/Models.h"
+#include "lib/Models/Heads.h"
 
 #include <fmt/core.h>
 

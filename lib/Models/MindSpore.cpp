@@ -3,6 +3,7 @@
 
 #include "cogway/Models/Models.h"
 #include "lib/Models/EncoderDecoder.h"
+#include "lib/Models/Heads.h"
 
 #include <cmath>
 
@@ -15,7 +16,7 @@ static EncoderDecoder readLayers(const Config &config) {
     config.reject("hidden_size", "must be even, and at least 4");
   layers.encoder = layers.decoder = {
       config.getCount({"num_hidden_layers"}, 6, kMostLayers),
-      getHeads(config, "num_attention_heads", 16, layers.width),
+      getHeads(config, {"num_attention_heads"}, 16, layers.width),
       config.getCount({"intermediate_size"}, 4096, kMostRows)};
   layers.activation = getActivation(config, "hidden_act", "relu");
   layers.residualDropout = layers.activationDropout =

@@ -78,6 +78,7 @@ static LogicalResult createEntries(ModuleOp module, bool stepOnly) {
     return emitError(model.getLoc()) << "@model has no output named 'loss'";
   if (!stepOnly) {
     createEntry(module, model, abi::entry::kEval, abi::output::kLoss);
+    createEntry(module, model, abi::entry::kPredict, abi::output::kLogits);
     createEntry(module, model, abi::entry::kDecode, abi::output::kNextLogits);
   }
   model.erase();

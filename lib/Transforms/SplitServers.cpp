@@ -261,8 +261,9 @@ static LogicalResult splitServers(ModuleOp module,
   if (failed(parameters) || failed(placeBlocks(module, *parameters, options)))
     return failure();
 
-  // A trainer cannot generate by itself.
-  for (StringRef name : {abi::entry::kDecode, abi::entry::kExtend})
+  // A trainer cannot predict or generate by itself.
+  for (StringRef name :
+       {abi::entry::kPredict, abi::entry::kDecode, abi::entry::kExtend})
     if (Operation *entry = module.lookupSymbol(name))
       entry->erase();
   llvm::StringMap<const Parameter *> byName;

@@ -23,6 +23,10 @@ struct Sequence {
   Tensor inputIds, segments, rowKeys;
 };
 
+inline train::SegmentsType getSegmentsType(const Sequence &tokens) {
+  return mlir::cast<train::SegmentsType>(tokens.segments.get().getType());
+}
+
 /// A model's inputs. Those that the task does not have are null.
 struct Batch : Sequence {
   /// `length` is the default of `--max-length`, for a model whose positions
@@ -34,7 +38,7 @@ struct Batch : Sequence {
   Sequence target;
   Tensor tokenTypeIds, labels;
   Tensor predictionRows, predictionLabels, predictionWeights, labelCount;
-  Tensor exampleLabels, exampleCount;
+  Tensor exampleLabels, exampleValues, exampleCount;
 };
 
 /// How a linear layer stores its weight.
@@ -68,8 +72,9 @@ public:
                      llvm::ArrayRef<train::Dim> shape) const;
   /// A `bias` of zeros.
   Tensor bias(int64_t width, llvm::StringRef tied = {}) const;
-  /// A linear layer with a bias and `width` outputs.
-  Tensor linear(Tensor x, int64_t width, double deviation, Layout layout) const;
+  /// A linear layer with `width` outputs.
+  Tensor linear(Tensor x, int64_t width, double deviation, Layout layout,
+                bool hasBias = true) const;
   /// In a module called `LayerNorm`, a weights file may use TensorFlow's names,
   /// `gamma` and `beta`.
   Tensor layerNorm(Tensor x, double epsilon) const;
@@ -92,16 +97,24 @@ using Activation = Tensor (*)(Tensor);
 Activation getActivation(const Config &config, std::string_view key,
                          std::string_view absent);
 
+/// Reads a number of heads, which must divide `width`.
+int64_t getHeads(const Config &config, Config::Names names, int64_t absent,
+                 int64_t width);
+
 /// Each token's position in its example.
 Tensor positions(const Sequence &tokens);
 /// For each position `p`, all of `sin(p * f[i])` and then all of `cos(p *
 /// f[i])`, where `f[i]` is `10000^(-i / span)`.
 Tensor sinusoids(Tensor positions, int64_t width, int64_t span);
-/// The row of each example's first token.
-Tensor firstRows(Tensor x, const Batch &batch);
+/// The row of each example's first token, and that of its last.
+Tensor firstRows(Tensor x, const Sequence &tokens);
+Tensor lastRows(Tensor x, const Sequence &tokens);
 /// `keys` has one for each row. Builds nothing at rate 0.
 Tensor dropout(Tensor x, Tensor keys, double rate);
 Tensor tanh(Tensor x);
+Tensor relu(Tensor x);
+/// With the error function.
+Tensor gelu(Tensor x);
 Tensor layerBoundary(Tensor x);
 /// Cuts the last dimension into `count` equal pieces.
 train::Tensors split(Tensor x, int64_t count);
@@ -126,28 +139,6 @@ runtime::SpecialTokens readSpecialTokens(const Config &config,
 /// These write and read a module's `train.tokens`.
 void setSpecialTokens(train::Signature &model, runtime::SpecialTokens tokens);
 runtime::SpecialTokens getSpecialTokens(mlir::ModuleOp module);
-
-/// A language model's output layer, and how its loss is smoothed.
-struct Head {
-  /// `[vocabulary, width]`, and perhaps `[vocabulary]`.
-  Tensor weight, bias{};
-  double smoothing = 0;
-  bool sparesLabel = false;
-};
-
-/// Adds the results of a causal language model, given its last hidden states
-/// and the `[vocabulary, width]` weight of its head.
-void addCausalOutputs(train::Signature &model, const Batch &batch,
-                      Tensor hidden, Tensor head);
-
-/// The same for a translation, given the decoder's last hidden states.
-void addTranslationOutputs(train::Signature &model, const Batch &batch,
-                           Tensor hidden, const Head &head);
-
-/// Adds the results of an encoder, given the logits of its predictions and of
-/// its examples. Either may be null.
-void addEncoderOutputs(train::Signature &model, const Batch &batch,
-                       Tensor tokenLogits, Tensor exampleLogits);
 
 } // namespace cogway::models
 

@@ -11,8 +11,11 @@ namespace cogway::models {
 
 inline constexpr const char *kTensorFlowConfigFile = "bert_config.json";
 
-/// The module that holds all of an encoder's parameters but its heads'.
-inline constexpr const char *kEncoder = "bert";
+/// The modules that hold all of an encoder's parameters but its heads'.
+inline constexpr const char *kBert = "bert";
+inline constexpr const char *kDistilBert = "distilbert";
+inline constexpr const char *kRoberta = "roberta";
+inline constexpr std::array kEncoders{kBert, kDistilBert, kRoberta};
 
 /// A module with `@model` and `train.config`, which is `config` as this leaves
 /// it. An empty `task` means that of the config's `architectures`, and
@@ -26,7 +29,7 @@ mlir::OwningOpRef<mlir::ModuleOp> buildModel(mlir::MLIRContext &context,
 /// What decides a model, apart from its config.
 struct Variant {
   runtime::Task task;
-  /// For `classify`.
+  /// The outputs of a classifier. Regression has one.
   int64_t classCount = 0;
   /// Whether fresh weights are cut off at two deviations, as in TensorFlow.
   bool truncatesWeights = false;
@@ -37,12 +40,18 @@ void buildBart(train::Signature &model, const Config &config,
                const Variant &variant);
 void buildBert(train::Signature &model, const Config &config,
                const Variant &variant);
+void buildDistilBert(train::Signature &model, const Config &config,
+                     const Variant &variant);
 void buildGPT2(train::Signature &model, const Config &config,
                const Variant &variant);
 void buildMarian(train::Signature &model, const Config &config,
                  const Variant &variant);
 void buildMindSporeTransformer(train::Signature &model, const Config &config,
                                const Variant &variant);
+void buildRoberta(train::Signature &model, const Config &config,
+                  const Variant &variant);
+void buildXLMRoberta(train::Signature &model, const Config &config,
+                     const Variant &variant);
 
 /// Whether `config` is TensorFlow's `bert_config.json`, which names no type.
 bool isTensorFlowBert(const Config &config);

@@ -33,6 +33,9 @@
 // RUN: sed 's/"loss"/"next_logits"/' %{refuse} LOGITS
 // LOGITS: the result 'next_logits' must be f32[B, classes], but is f32[]
 
+// RUN: sed 's/"loss"/"logits"/' %{refuse} TAGS
+// TAGS: the result 'logits' must be f32[T, classes], but is f32[]
+
 // RUN: sed 's/^  %%logits/  %%x = arith.constant 1 : i32\n&/' %{refuse} FOREIGN-OP
 // FOREIGN-OP: 'arith.constant' op is not an op of the train dialect
 

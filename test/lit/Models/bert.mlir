@@ -22,8 +22,22 @@
 // CLASSIFY: %classifier.weight: !train.tensor<f32[3, 8]>
 // CLASSIFY: train.first_rows %row_keys
 
+// RUN: cogway import --model %t/base.json --task regress -o %t/regress.mlir
+// RUN: FileCheck %s --check-prefix=REGRESS < %t/regress.mlir
+// RUN: cogway import --model %t/scorer.json | FileCheck %s --check-prefix=REGRESS
+// REGRESS: train.config = {{.*}}BertForSequenceClassification{{.*}}\22problem_type\22: \22regression\22
+// REGRESS: %example_values: !train.tensor<f32[B]>
+// REGRESS: !train.tensor<f32[B, 1]> {train.output = "logits"}
+
+// RUN: cogway import --model %t/base.json --task classify-tokens --num-labels 5 -o %t/tag.mlir
+// RUN: FileCheck %s --check-prefix=TAG --implicit-check-not=pooler --implicit-check-not=shift < %t/tag.mlir
+// TAG: train.config = {{.*}}BertForTokenClassification{{.*}}LABEL_4
+// TAG: "label_accuracy"{{.*}}!train.tensor<f32[T, 5]> {train.output = "logits"}
+
 // An imported model's task follows from its inputs.
 // RUN: cogway plan --model %t/classify.mlir --task classify --num-labels 3
+// RUN: cogway plan --model %t/regress.mlir --task regress
+// RUN: cogway plan --model %t/tag.mlir --task classify-tokens --num-labels 5
 // RUN: not cogway plan --model %t/classify.mlir --task masked-lm 2>&1 | FileCheck %s --check-prefix=OTHER
 // OTHER: --task is masked-lm, but the inputs of {{.*}} are those of classify
 
@@ -33,7 +47,7 @@
 // DEFINE: %{refuse} = > %t.json && not cogway import --model %t.json --task classify 2>&1 | FileCheck %s -DKEY
 // RUN: echo '{"model_type": "bert", "is_decoder": true}' %{refuse}=is_decoder
 // RUN: echo '{"model_type": "bert", "position_embedding_type": "relative_key"}' %{refuse}=position_embedding_type
-// RUN: echo '{"model_type": "bert", "problem_type": "regression"}' %{refuse}=problem_type
+// RUN: echo '{"model_type": "bert", "problem_type": "multi_label_classification"}' %{refuse}=problem_type
 // RUN: echo '{"model_type": "bert", "num_labels": 1}' %{refuse}=num_labels
 // RUN: echo '{"model_type": "bert", "id2label": {"0": "a", "2": "b"}}' %{refuse}=id2label
 // RUN: echo '{"model_type": "bert", "pad_token_id": 30522}' %{refuse}=pad_token_id
@@ -48,3 +62,6 @@
 //--- base.json
 {"architectures": ["BertModel"], "vocab_size": 50, "hidden_size": 8, "num_hidden_layers": 1,
  "num_attention_heads": 2, "intermediate_size": 16}
+
+//--- scorer.json
+{"architectures": ["BertForSequenceClassification"], "num_labels": 1, "num_hidden_layers": 1}

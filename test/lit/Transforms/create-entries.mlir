@@ -16,6 +16,11 @@
 // CHECK-NEXT:    train.reduce
 // CHECK-NEXT:    return
 
+// CHECK-LABEL: @predict
+// CHECK-SAME:    -> (!train.tensor<f32[B, 8]> {train.output = "logits"})
+// CHECK-NEXT:    train.broadcast
+// CHECK-NEXT:    return
+
 // CHECK-LABEL: @decode
 // CHECK-SAME:    -> (!train.tensor<f32[B, 8]> {train.output = "next_logits"})
 // CHECK-NEXT:    train.broadcast
@@ -25,11 +30,12 @@ func.func @model(
     %keys: !train.tensor<i32[]> {train.input = "row_keys"},
     %w: !train.tensor<f32[8]> {train.parameter = "w", train.init = {uniform = 0.5}})
     -> (!train.tensor<f32[]> {train.output = "loss"},
+        !train.tensor<f32[B, 8]> {train.output = "logits"},
         !train.tensor<f32[B, 8]> {train.output = "next_logits"}) {
   %x = train.dropout %w, %keys {rate = 0.5} : (f32[8], i32[]) -> f32[8]
   %loss = train.reduce %x {kind = "sum", dims = [0]} : (f32[8]) -> f32[]
   %logits = train.broadcast %x {dims = [1]} : (f32[8]) -> f32[B, 8]
-  return %loss, %logits : !train.tensor<f32[]>, !train.tensor<f32[B, 8]>
+  return %loss, %logits, %logits : !train.tensor<f32[]>, !train.tensor<f32[B, 8]>, !train.tensor<f32[B, 8]>
 }
 
 // -----
