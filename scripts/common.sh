@@ -139,7 +139,7 @@ use_python() {
 
 # Builds the tests too, and puts their Python tools on the path.
 build_tests() {
-  install_packages libgmock-dev libgtest-dev libopenmpi-dev qemu-user
+  install_packages libgmock-dev libgtest-dev libopenmpi-dev openssl qemu-user
   [[ $(uname -m) == aarch64 ]] || install_packages g++-aarch64-linux-gnu
   use_python
   use_cuda_toolkit

@@ -50,6 +50,9 @@ LogicalResult ArenaOp::verify() {
     states.insert({state.getOffset(), bytes});
   }
   WalkResult walk = module.walk([&](SliceOp slice) -> WalkResult {
+    // A server's module has an arena of its own.
+    if (slice->getParentOfType<ModuleOp>() != module)
+      return success();
     if (failed(slice.verifyInvariants()))
       return failure();
     if (slice.getBytes() > getBytes() - slice.getOffset())

@@ -2,6 +2,7 @@
 
 #include "runtime/Support/Stopwatch.h"
 
+#include <absl/synchronization/mutex.h>
 #include <grpc/support/log.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/generic/async_generic_service.h>
@@ -226,9 +227,11 @@ private:
 
 class Grpc final : public Transport {
 public:
-  /// Each failure reaches the user as an error of the runtime's own.
   Grpc() {
+    // Each failure reaches the user as an error of the runtime's own.
     gpr_set_log_function([](gpr_log_func_args *) {});
+    // Debian's Abseil would keep a graph of the order of all locks.
+    absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   }
 
   std::unique_ptr<Connection> connect(const Address &address,

@@ -1,6 +1,8 @@
 import pytest
 
-pytest.register_assert_rewrite("contest", "harness", "ranks", "reference", "sparse_models")
+pytest.register_assert_rewrite(
+    "contest", "harness", "ranks", "reference", "sparse_models"
+)
 
 import harness  # noqa: E402
 import reference  # noqa: E402

@@ -48,7 +48,11 @@ def pooled_loss(w, rows):
         lengths = torch.tensor([len(row[name]) for row in rows])
         return functional.embedding_bag(ids, w[table], lengths.cumsum(0) - lengths)
 
-    parts = pool("shared", "title"), pool("shared", "brand"), pool("profiles", "profile")
+    parts = (
+        pool("shared", "title"),
+        pool("shared", "brand"),
+        pool("profiles", "profile"),
+    )
     logits = torch.cat(parts, 1) @ w["fc_w"] + w["fc_b"]
     return functional.cross_entropy(logits, column(rows, "label"))
 

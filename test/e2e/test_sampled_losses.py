@@ -132,7 +132,9 @@ def test_nce(tmp_path, sampler, options):
     seen = count_negatives(-bias[:, None], q, 4096 * is_label[:, :1])[:, 0]
     wanted = 4096 * NEGATIVES * torch.tensor(q)
     assert ((seen - wanted).abs() <= 4.5 * wanted.sqrt()).all()
-    losses = step(tmp_path / "twice", trainer, rows, steps=2, lr=0, init=tmp_path / "init")
+    losses = step(
+        tmp_path / "twice", trainer, rows, steps=2, lr=0, init=tmp_path / "init"
+    )
     assert len(set(losses.figures("loss"))) == 2
 
 
@@ -152,7 +154,9 @@ def sum_path_losses(w, h, paths):
 
 
 def draw_inputs(count):
-    return torch.randn(count, WIDTH, generator=torch.Generator().manual_seed(1)).tolist()
+    return torch.randn(
+        count, WIDTH, generator=torch.Generator().manual_seed(1)
+    ).tolist()
 
 
 @pytest.mark.parametrize(
@@ -175,14 +179,23 @@ def test_hsigmoid_on_the_default_tree(tmp_path, classes, scale, options):
     paths = [find_path(label, classes) for label in labels]
     shapes = {"w": (classes - 1, WIDTH), "b": (classes - 1,)}
     assert_matches(
-        tmp_path, trainer, rows, shapes, lambda w, h: sum_path_losses(w, h, paths), scale
+        tmp_path,
+        trainer,
+        rows,
+        shapes,
+        lambda w, h: sum_path_losses(w, h, paths),
+        scale,
     )
 
 
 def test_hsigmoid_on_a_given_tree(tmp_path):
     """A path ends at its first negative node, whatever follows."""
-    loss = "train.hsigmoid %h, %w, %b, %nodes, %bits : (!x, !w, !b, i32[B, 3], i32[B, 3])"
-    trainer = compile_loss(tmp_path, 6, {"nodes": "i32[B, 3]", "bits": "i32[B, 3]"}, loss)
+    loss = (
+        "train.hsigmoid %h, %w, %b, %nodes, %bits : (!x, !w, !b, i32[B, 3], i32[B, 3])"
+    )
+    trainer = compile_loss(
+        tmp_path, 6, {"nodes": "i32[B, 3]", "bits": "i32[B, 3]"}, loss
+    )
     nodes = [[0, 2, 5], [0, 1, -1], [3, -7, 4], [-1, -1, -1]]
     bits = [[1, 0, 1], [0, 1, 1], [1, 1, 0], [1, 1, 1]]
     paths = [[(0, 1), (2, 0), (5, 1)], [(0, 0), (1, 1)], [(3, 1)], []]
@@ -191,4 +204,6 @@ def test_hsigmoid_on_a_given_tree(tmp_path):
         for x, n, b in zip(draw_inputs(4), nodes, bits, strict=True)
     ]
     shapes = {"w": (6, WIDTH), "b": (6,)}
-    assert_matches(tmp_path, trainer, rows, shapes, lambda w, h: sum_path_losses(w, h, paths))
+    assert_matches(
+        tmp_path, trainer, rows, shapes, lambda w, h: sum_path_losses(w, h, paths)
+    )

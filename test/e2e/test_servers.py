@@ -6,7 +6,6 @@ import pytest
 from safetensors import safe_open
 
 import bert
-import reference
 import sparse_models as models
 from harness import (
     COGWAY,

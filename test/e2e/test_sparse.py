@@ -154,7 +154,9 @@ def test_fields_are_read_as_people_save_them(tmp_path, pooled):
 def test_an_id_that_the_model_computes_is_checked(tmp_path):
     job = models.make_job(tmp_path, "skip-gram")
     text = (models.EXAMPLES / "servers" / "skip-gram.mlir").read_text()
-    doubled = "%twice = train.add %word, %word : i32[B]\n%in = train.gather %inputs, %twice"
+    doubled = (
+        "%twice = train.add %word, %word : i32[B]\n%in = train.gather %inputs, %twice"
+    )
     model = tmp_path / "doubled.mlir"
     model.write_text(text.replace("%in = train.gather %inputs, %word", doubled))
     naming = ["of the table 'inputs', which has 10000 rows"]

@@ -30,6 +30,10 @@ static void poisonArena(Device &device) {
 static void makeCall(Executor &executor, test::CallT &call) {
   const Program &program = executor.getProgram();
   poisonArena(executor.getDevice());
+  for (const schema::State *state : *program->states())
+    if (state->contents())
+      executor.writeState(state->name()->string_view(),
+                          std::as_bytes(asSpan(*state->contents())), 0);
   for (const schema::Dimension *dimension : *program->dimensions())
     executor.setDimension(dimension->name()->string_view(), dimension->bound());
   for (const auto &size : call.sizes)
