@@ -11,7 +11,7 @@ from paddle.distributed import fleet
 from bench.servers.words import NEGATIVES, WIDTH, WORDS, time_steps
 
 
-def main(batch: int, mode: str, result: Path) -> None:
+def main(batch: int, result: Path) -> None:
     paddle.enable_static()
     fleet.init()
     word = paddle.static.data("word", [-1, 1], "int64")
@@ -27,7 +27,8 @@ def main(batch: int, mode: str, result: Path) -> None:
     # Its own needs a part of protobuf 3 that has no wheel for this Python.
     fleet.DistributedStrategy.__repr__ = object.__repr__
     strategy = fleet.DistributedStrategy()
-    strategy.a_sync = mode == "asynchronous"
+    # Its synchronous mode crashes at the first barrier.
+    strategy.a_sync = True
     fleet.distributed_optimizer(paddle.optimizer.SGD(1.0), strategy).minimize(loss)
     if fleet.is_server():
         fleet.init_server()
@@ -52,4 +53,4 @@ def main(batch: int, mode: str, result: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), sys.argv[2], Path(sys.argv[3]))
+    main(int(sys.argv[1]), Path(sys.argv[2]))

@@ -21,7 +21,7 @@ def find_free_address() -> str:
         return f"127.0.0.1:{listener.getsockname()[1]}"
 
 
-def time_paddle(python: Path, folder: Path, batch: int, mode: str) -> float:
+def time_paddle(python: Path, folder: Path, batch: int) -> float:
     """The seconds of one step of its first trainer."""
     servers = [find_free_address() for _ in range(SERVERS)]
     trainers = [find_free_address() for _ in range(TRAINERS)]
@@ -34,13 +34,17 @@ def time_paddle(python: Path, folder: Path, batch: int, mode: str) -> float:
         "POD_IP": "127.0.0.1",
     }
     roles = [
-        {"TRAINING_ROLE": role, "PADDLE_TRAINER_ID": str(rank), "PADDLE_PORT": address.split(":")[1]}
+        {
+            "TRAINING_ROLE": role,
+            "PADDLE_TRAINER_ID": str(rank),
+            "PADDLE_PORT": address.split(":")[1],
+        }
         for role, addresses in (("PSERVER", servers), ("TRAINER", trainers))
         for rank, address in enumerate(addresses)
     ]
     result = folder / "seconds"
     result.unlink(missing_ok=True)
-    command = [python, "-m", "bench.servers.peer_paddle", str(batch), mode, result]
+    command = [python, "-m", "bench.servers.peer_paddle", str(batch), result]
     with ExitStack() as stack, (folder / "paddle.log").open("w") as log:
         processes = []
         for role in roles:
@@ -69,9 +73,8 @@ def report(folder: Path, paddle: Path | None) -> str:
             "Cogway, synchronous": train(folder, *options).step_seconds,
             "Cogway, asynchronous": train(folder, *options, "--async").step_seconds,
         }
-        for mode in ("synchronous", "asynchronous") if paddle else ():
-            assert paddle
-            found[f"Paddle, {mode}"] = time_paddle(paddle, folder, batch, mode)
+        if paddle:
+            found["Paddle, asynchronous"] = time_paddle(paddle, folder, batch)
         alone = train(folder, *options, "--ranks=1", "--servers=0")
         found["Cogway, one process"] = alone.step_seconds
         peer = run_pytorch("servers.peer_torch", batch)
