@@ -148,19 +148,27 @@ add_library(CogwayRuntime STATIC
   Tokenizer/AddedTokens.cpp
   Tokenizer/ByteLevel.cpp
   Tokenizer/CharacterMap.cpp
+  Tokenizer/Components.cpp
+  Tokenizer/Decoder.cpp
   Tokenizer/LearnMerges.cpp
   Tokenizer/Merger.cpp
+  Tokenizer/Models.cpp
   Tokenizer/Normalizer.cpp
+  Tokenizer/Pattern.cpp
   Tokenizer/PieceModel.cpp
   Tokenizer/PieceVocabulary.cpp
   Tokenizer/SentencePiece.cpp
+  Tokenizer/Splitter.cpp
   Tokenizer/TextCodec.cpp
+  Tokenizer/TokenRoles.cpp
+  Tokenizer/Tokenizer.cpp
   Tokenizer/TokenizerFiles.cpp
   Tokenizer/TokenizerJson.cpp
   Tokenizer/Unicode.cpp
+  Tokenizer/Vocabulary.cpp
+  Tokenizer/VocabularyFiles.cpp
   Tokenizer/VocabularyLearner.cpp
-  Tokenizer/WordPattern.cpp
-  Tokenizer/WordPiece.cpp
+  Tokenizer/WordCache.cpp
   Training/Events.cpp
   Training/Hyperparameters.cpp
   Training/Interrupts.cpp

@@ -129,6 +129,17 @@ void JsonObject::forEachStrings(
   }
 }
 
+void JsonObject::forEachScored(
+    std::string_view name,
+    const std::function<void(std::string_view, double)> &visit) const {
+  for (const Json &item : get(name)) {
+    if (!item.is_array() || item.size() != 2 || !item[0].is_string() ||
+        !item[1].is_number())
+      fail("\"{}\" must be a list of pairs of a string and a number", name);
+    visit(item[0].get_ref<const std::string &>(), item[1].get<double>());
+  }
+}
+
 std::vector<JsonObject> JsonObject::getObjects(std::string_view name) const {
   std::vector<JsonObject> objects;
   if (!has(name))
@@ -167,6 +178,15 @@ int64_t JsonObject::getInteger(std::string_view name) const {
   if (!isInt64(member))
     fail("\"{}\" must be an integer", name);
   return member.get<int64_t>();
+}
+
+void JsonObject::forEachInteger(
+    const std::function<void(std::string_view, int64_t)> &visit) const {
+  for (const auto &[name, member] : value->get_ref<const Json::object_t &>()) {
+    if (!isInt64(member))
+      fail("\"{}\" must be an integer", name);
+    visit(name, member.get<int64_t>());
+  }
 }
 
 std::vector<int64_t> JsonObject::getIntegers(std::string_view name) const {

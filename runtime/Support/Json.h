@@ -44,6 +44,13 @@ public:
   forEachStrings(std::string_view name,
                  const std::function<void(std::span<const std::string_view>)>
                      &visit) const;
+  /// Visits each item of a list of pairs, such as `[["a", 0.5], ["b", 1]]`.
+  void forEachScored(
+      std::string_view name,
+      const std::function<void(std::string_view, double)> &visit) const;
+  /// Visits each member, all of which must be integers.
+  void forEachInteger(
+      const std::function<void(std::string_view, int64_t)> &visit) const;
   /// None if the member is absent.
   std::vector<JsonObject> getObjects(std::string_view name) const;
   /// `fallback` if the member is absent.

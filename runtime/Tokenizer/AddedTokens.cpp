@@ -1,35 +1,39 @@
 #include "runtime/Tokenizer/AddedTokens.h"
 
+#include "runtime/Tokenizer/Pattern.h"
 #include "runtime/Tokenizer/Unicode.h"
-
-#include <algorithm>
 
 namespace cogway::runtime {
 
-AddedTokens::AddedTokens(const std::vector<AddedToken> &all,
-                         bool isNormalized) {
-  for (const AddedToken &token : all) {
-    if (token.isNormalized != isNormalized || token.text.empty())
-      continue;
-    tokens.push_back(token);
-    firstBytes.set(static_cast<uint8_t>(token.text.front()));
-  }
-  std::ranges::sort(tokens, std::greater(),
-                    [](const AddedToken &token) { return token.text.size(); });
+void AddedTokens::add(const AddedToken &token) {
+  if (token.text.empty())
+    return;
+  indices.add(token.text, std::ssize(tokens));
+  tokens.push_back(token);
+  firstBytes.set(static_cast<uint8_t>(token.text.front()));
 }
 
 const AddedToken *AddedTokens::match(std::string_view text) const {
-  if (text.empty() || !firstBytes[static_cast<uint8_t>(text.front())])
-    return nullptr;
-  auto token = std::ranges::find_if(tokens, [&](const AddedToken &candidate) {
-    return text.starts_with(candidate.text);
-  });
-  return token == tokens.end() ? nullptr : &*token;
+  const AddedToken *longest = nullptr;
+  if (!text.empty() && firstBytes[static_cast<uint8_t>(text.front())])
+    indices.forEachPrefix(
+        text, [&](int32_t index, size_t) { longest = &tokens[index]; });
+  return longest;
 }
 
-void AddedTokens::split(
-    std::string_view text, std::vector<int32_t> &ids,
-    const std::function<void(std::string_view)> &appendPlain) const {
+static bool touchesWord(std::string_view before, std::string_view after) {
+  return (!before.empty() && isWordCharacter(getLastCharacter(before))) ||
+         (!after.empty() && isWordCharacter(getFirstCharacter(after)));
+}
+
+void AddedTokens::split(Segment segment, std::vector<int32_t> &ids,
+                        const std::function<void(Segment)> &appendPlain) const {
+  std::string_view text = segment.text;
+  size_t done = 0;
+  auto appendUpTo = [&](size_t end) {
+    if (end > done)
+      appendPlain(segment.narrow(text.substr(done, end - done)));
+  };
   for (size_t place = 0; !tokens.empty() && place < text.size();) {
     const AddedToken *token = match(text.substr(place));
     if (!token) {
@@ -37,30 +41,15 @@ void AddedTokens::split(
       continue;
     }
     std::string_view before = text.substr(0, place);
-    while (token->stripsLeft && !before.empty() &&
-           isSpace(getLastCharacter(before)))
-      before.remove_suffix(getLastCharacter(before).size());
-    if (!before.empty())
-      appendPlain(before);
+    place += token->text.size();
+    std::string_view after = text.substr(place);
+    if (token->isWholeWord && touchesWord(before, after))
+      continue;
+    appendUpTo((token->stripsLeft ? stripRight(before) : before).size());
     ids.push_back(token->id);
-
-    text.remove_prefix(place + token->text.size());
-    while (token->stripsRight && !text.empty() &&
-           isSpace(getFirstCharacter(text)))
-      text.remove_prefix(getFirstCharacter(text).size());
-    place = 0;
+    done = text.size() - (token->stripsRight ? stripLeft(after) : after).size();
   }
-  if (!text.empty())
-    appendPlain(text);
-}
-
-bool AddedTokens::reaches(std::string_view text, size_t place) const {
-  size_t longest = tokens.empty() ? 0 : tokens.front().text.size();
-  for (size_t back = 1; back <= std::min(longest, place); ++back)
-    if (const AddedToken *token = match(text.substr(place - back));
-        token && token->text.size() >= back)
-      return true;
-  return false;
+  appendUpTo(text.size());
 }
 
 } // namespace cogway::runtime

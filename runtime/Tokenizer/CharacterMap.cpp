@@ -1,6 +1,7 @@
 #include "runtime/Tokenizer/CharacterMap.h"
 
 #include "runtime/Support/Error.h"
+#include "runtime/Tokenizer/Unicode.h"
 
 #include <cstring>
 
@@ -31,6 +32,8 @@ CharacterMap::CharacterMap(std::string_view bytes) {
   units.resize(trieBytes / sizeof(uint32_t));
   std::memcpy(units.data(), bytes.data(), units.size() * sizeof(uint32_t));
   replacements = bytes.substr(trieBytes);
+  atPlace("the rules of the SentencePiece normalizer",
+          [&] { checkUtf8(replacements); });
 }
 
 uint32_t CharacterMap::getUnit(uint32_t index) const {
@@ -39,17 +42,18 @@ uint32_t CharacterMap::getUnit(uint32_t index) const {
   return units[index];
 }
 
-std::optional<std::string_view>
-CharacterMap::takeMatch(std::string_view &text) const {
+std::optional<std::string_view> CharacterMap::take(std::string_view &text,
+                                                   bool isGreedy) const {
   if (units.empty())
     return std::nullopt;
   size_t matched = 0;
   uint32_t value = 0;
   uint32_t node = getOffset(units.front());
-  for (size_t size = 1; size <= text.size(); ++size) {
+  for (size_t size = 1; size <= text.size() && (isGreedy || matched == 0);
+       ++size) {
     auto byte = static_cast<uint8_t>(text[size - 1]);
     uint32_t unit = getUnit(node ^ byte);
-    if (getLabel(unit) != byte)
+    if (byte == 0 || getLabel(unit) != byte)
       break;
     node ^= byte ^ getOffset(unit);
     if (hasValue(unit)) {
@@ -59,7 +63,7 @@ CharacterMap::takeMatch(std::string_view &text) const {
   }
   if (matched == 0)
     return std::nullopt;
-  if (value > replacements.size())
+  if (value > replacements.size() || !startsCharacter(replacements[value]))
     failAsDamaged();
   text.remove_prefix(matched);
   return replacements.c_str() + value;

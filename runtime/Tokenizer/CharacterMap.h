@@ -18,9 +18,17 @@ public:
 
   /// If a rule matches the start of `text`, removes the longest match and
   /// returns its replacement.
-  std::optional<std::string_view> takeMatch(std::string_view &text) const;
+  std::optional<std::string_view> takeMatch(std::string_view &text) const {
+    return take(text, /*isGreedy=*/true);
+  }
+  /// The replacement of the shortest match at the start of `text`, if any.
+  std::optional<std::string_view> findShortest(std::string_view text) const {
+    return take(text, /*isGreedy=*/false);
+  }
 
 private:
+  std::optional<std::string_view> take(std::string_view &text,
+                                       bool isGreedy) const;
   uint32_t getUnit(uint32_t index) const;
 
   /// A double-array trie in the layout of Darts-clone.

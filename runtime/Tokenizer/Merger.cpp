@@ -7,10 +7,6 @@
 namespace cogway::runtime {
 namespace {
 
-/// So many words take about 4 MiB.
-constexpr size_t kMostCachedWords = 1 << 15;
-constexpr size_t kLongestCachedWord = 48;
-
 /// A symbol's place in its word. One that was joined to its left has no `next`.
 struct Link {
   int32_t start;
@@ -20,7 +16,7 @@ struct Link {
 constexpr int32_t kNone = -1;
 
 struct Candidate {
-  Merger::Merge merge;
+  Merge merge;
   int32_t left;
   /// Of both symbols. It differs once either has been joined to another.
   int32_t size;
@@ -32,24 +28,8 @@ struct Candidate {
 
 } // namespace
 
-std::span<const Symbol> Merger::apply(std::string_view word) {
-  if (word.size() > kLongestCachedWord) {
-    merge(word);
-    return symbols;
-  }
-  if (cache.size() == kMostCachedWords)
-    cache.clear();
-  auto [entry, isNew] = cache.try_emplace(std::string(word));
-  if (isNew) {
-    merge(word);
-    entry->second = symbols;
-  }
-  return entry->second;
-}
-
-void Merger::merge(std::string_view word) {
-  symbols.clear();
-  split(word, symbols);
+void mergeSymbols(std::string_view word, std::vector<Symbol> &symbols,
+                  const FindMerge &find) {
   auto count = static_cast<int32_t>(symbols.size());
   std::vector<Link> links;
   links.reserve(count);

@@ -6,10 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
-#include <span>
-#include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 namespace cogway::runtime {
@@ -26,34 +23,19 @@ inline uint64_t packPair(int32_t left, int32_t right) {
          static_cast<uint32_t>(right);
 }
 
-/// Joins neighbours until none can be: the lowest rank first, and of equals
-/// the leftmost. It remembers recent words, so only one thread may use it.
-class Merger {
-public:
-  struct Merge {
-    float rank;
-    int32_t id;
-  };
-  /// Appends the symbols that a word starts as.
-  using Split = std::function<void(std::string_view, std::vector<Symbol> &)>;
-  /// What two neighbours, which spell `joined`, can become.
-  using Find = std::function<std::optional<Merge>(int32_t left, int32_t right,
-                                                  std::string_view joined)>;
-
-  Merger(Split split, Find find)
-      : split(std::move(split)), find(std::move(find)) {}
-
-  /// Valid until the next call.
-  std::span<const Symbol> apply(std::string_view word);
-
-private:
-  void merge(std::string_view word);
-
-  Split split;
-  Find find;
-  std::vector<Symbol> symbols;
-  std::unordered_map<std::string, std::vector<Symbol>> cache;
+struct Merge {
+  float rank;
+  int32_t id;
 };
+
+/// What two neighbours, which spell `joined`, can become.
+using FindMerge = std::function<std::optional<Merge>(
+    int32_t left, int32_t right, std::string_view joined)>;
+
+/// Joins neighbours among the `symbols` of `word` until none can be: the lowest
+/// rank first, and of equals the leftmost.
+void mergeSymbols(std::string_view word, std::vector<Symbol> &symbols,
+                  const FindMerge &find);
 
 } // namespace cogway::runtime
 

@@ -1,30 +1,37 @@
-// BERT's treatment of Unicode text, as the `tokenizers` package does it.
+// The `normalizer` of `tokenizer.json`: what changes a text before it is split.
 
 #ifndef COGWAY_RUNTIME_TOKENIZER_NORMALIZER_H
 #define COGWAY_RUNTIME_TOKENIZER_NORMALIZER_H
 
+#include "runtime/Tokenizer/Segment.h"
+
+#include <functional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 namespace cogway::runtime {
 
-/// The package's `BertNormalizer`.
-struct Normalizer {
-  /// Drops control characters, and turns all white space into spaces.
-  bool cleansText = true;
-  /// Makes a word of each CJK ideograph.
-  bool splitsIdeographs = true;
-  bool stripsAccents = true;
-  bool lowersCase = true;
+class JsonObject;
 
-  /// Fails unless `text` is UTF-8.
-  std::string apply(std::string_view text) const;
+class Normalizer {
+public:
+  /// Appends what a segment becomes.
+  using Step = std::function<void(Segment, std::string &)>;
+
+  /// Changes nothing.
+  Normalizer() = default;
+  /// Takes the whole file. With `keepsOnlyRules`, skips all but `Precompiled`.
+  explicit Normalizer(const JsonObject &root, bool keepsOnlyRules = false);
+
+  /// The result may point into `storage`.
+  Segment apply(Segment segment, std::string &storage) const;
+
+private:
+  bool read(const std::string &type, const JsonObject &step);
+  void readBert(const JsonObject &step);
+
+  std::vector<Step> steps;
 };
-
-/// The package's `BertPreTokenizer`: white space ends a word, and each
-/// punctuation mark is a word of its own. The words point into `text`.
-std::vector<std::string_view> splitWords(std::string_view text);
 
 } // namespace cogway::runtime
 

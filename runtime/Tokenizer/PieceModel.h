@@ -11,9 +11,6 @@
 
 namespace cogway::runtime {
 
-/// What a space becomes in a piece: U+2581.
-inline constexpr std::string_view kSpaceMark = "\xe2\x96\x81";
-
 struct Piece {
   enum class Type : uint8_t {
     Normal = 1,

@@ -1,122 +1,126 @@
+#include "runtime/Support/Text.h"
 #include "runtime/Tokenizer/SentencePiece.h"
-#include "runtime/Tokenizer/Subwords.h"
-#include "runtime/Tokenizer/TokenizerJson.h"
-
-#include <algorithm>
+#include "runtime/Tokenizer/TokenRoles.h"
 
 namespace cogway::runtime {
 namespace {
 
+using SharedModel = std::shared_ptr<const SentencePiece>;
+
 /// The model of one side, and the ids of its pieces.
 struct Language {
-  std::shared_ptr<SentencePiece> model;
-  std::shared_ptr<const TokenIds> ids;
-  int32_t unknownId = 0;
-
-  int32_t findId(std::string_view piece) const {
-    auto entry = ids->find(std::string(piece));
-    return entry == ids->end() ? unknownId : entry->second;
-  }
-};
-
-class PieceVocabulary final : public Subwords {
-public:
-  PieceVocabulary(Language source, Language target, bool isMarian)
-      : source(std::move(source)), target(std::move(target)),
-        isMarian(isMarian) {
-    for (const auto &[piece, id] : *this->target.ids) {
-      pieces.resize(std::max<size_t>(pieces.size(), id + 1));
-      pieces[id] = piece;
+  Language(const SharedModel &model, const SharedVocabulary &ids,
+           int32_t unknownId)
+      : model(model), ids(ids), unknownId(unknownId) {
+    appendPieces = [=](std::string_view text, std::vector<int32_t> &result) {
+      model->encode(text, [&](int32_t id, std::string_view piece) {
+        // Marian's vocabulary may have a piece that this side's model lacks.
+        if (ids != model->getVocabulary())
+          id = ids->find(piece);
+        result.push_back(id == kNoId ? unknownId : id);
+      });
+    };
+    if (model->keepsWordsApart()) {
+      appendPieces = remember(appendPieces);
+      splitter.splitAtSpaceMarks();
     }
   }
 
-  void append(std::string_view text, Side side, bool continues,
-              std::vector<int32_t> &ids) override {
-    const Language &language = side == Side::Source ? source : target;
-    // transformers makes one unknown token of any other text between the marks.
-    std::string_view rest = text;
-    if (std::string_view code = takeLanguageCode(rest);
-        isMarian && !continues && !code.empty() &&
-        language.findId(code) != language.unknownId) {
-      ids.push_back(language.findId(code));
-      text = rest;
-    }
-    // Marian's vocabulary may have a piece that this side's model lacks.
-    language.model->encode(
-        text, continues, [&](int32_t id, std::string_view piece) {
-          ids.push_back(isMarian ? language.findId(piece) : id);
-        });
+  void append(Segment segment, std::vector<int32_t> &result) const {
+    splitter.forEachWord({model->normalize(segment)}, [&](Segment word) {
+      appendPieces(word.text, result);
+    });
   }
 
-  void spell(int32_t id, std::string &text) const override {
-    target.model->spell(pieces[id], text);
-  }
-  int64_t size() const override { return std::ssize(pieces); }
-
-private:
-  Language source;
-  Language target;
-  bool isMarian;
-  /// Of the target, by id.
-  std::vector<std::string_view> pieces;
+  SharedModel model;
+  SharedVocabulary ids;
+  int32_t unknownId;
+  Splitter splitter;
+  WordModel appendPieces;
 };
 
-std::shared_ptr<SentencePiece> readModel(const FileSet &files,
-                                         std::string_view name) {
+SharedModel readModel(const FileSet &files, std::string_view name) {
   return readFile(files, name, [](std::string_view bytes) {
     return std::make_shared<SentencePiece>(PieceModel::parse(bytes));
   });
 }
 
-void readMarianIds(const FileSet &files, std::string_view name,
-                   Language &language) {
-  language.ids = std::make_shared<TokenIds>(readIdsFile(files, name));
-  std::string unknown = readTokenName(
-      parseOptionalFile(files, kTokenizerConfigFile), "unk_token", "<unk>");
-  if (!language.ids->contains(unknown))
-    fail("{} has no {} token", name, unknown);
-  language.unknownId = language.ids->at(unknown);
+Language makeMarianLanguage(const SharedModel &model, const FileSet &files,
+                            std::string_view idsFile, const RoleNames &names) {
+  SharedVocabulary ids = readIdsFile(files, idsFile);
+  if (ids->find(names.unk) == kNoId)
+    fail("{} has no {} token", idsFile, names.unk);
+  return {model, ids, ids->find(names.unk)};
 }
 
-SubwordSpec readMarian(const FileSet &files, bool translates) {
-  Language source{readModel(files, kSourceModelFile), nullptr};
-  readMarianIds(files, kIdsFile, source);
-  TokenRoles roles(
-      files, *source.ids, {},
-      {{"eos_token", "</s>"}, {"unk_token", "<unk>"}, {"pad_token", "<pad>"}});
+/// transformers makes one unknown token of any other text between the marks.
+Segment appendLanguageCode(Segment segment, const Language &language,
+                           std::vector<int32_t> &ids) {
+  std::string_view rest = segment.text;
+  std::string_view code = takeLanguageCode(rest);
+  if (segment.continues() || code.empty() || language.ids->find(code) == kNoId)
+    return segment;
+  ids.push_back(language.ids->find(code));
+  return segment.narrow(rest);
+}
 
+/// Returns the target's model.
+SharedModel readMarian(const FileSet &files, const TokenizerConfig &config,
+                       TokenizerSpec &spec) {
+  RoleNames names =
+      config.getNames({.eos = "</s>", .unk = "<unk>", .pad = "<pad>"});
+  Language source = makeMarianLanguage(readModel(files, kSourceModelFile),
+                                       files, kIdsFile, names);
   Language target = source;
   if (!files.contains(kTargetModelFile) ||
       files.at(kTargetModelFile) != files.at(kSourceModelFile))
-    target.model = readModel(files, kTargetModelFile);
-  if (roles.getFlag("separate_vocabs", false))
-    readMarianIds(files, kTargetIdsFile, target);
-  return {std::make_unique<PieceVocabulary>(source, target, /*isMarian=*/true),
-          roles.getAddedTokens(), roles.makeFrame(false, translates),
-          translates};
+    target = {readModel(files, kTargetModelFile), source.ids, source.unknownId};
+  if (config.getFlag("separate_vocabs") == true)
+    target = makeMarianLanguage(target.model, files, kTargetIdsFile, names);
+
+  config.addTokens(spec, *source.ids, names);
+  spec.vocabulary = target.ids;
+  spec.appendWord = [=](Segment segment, Side side, std::vector<int32_t> &ids) {
+    const Language &language = side == Side::Source ? source : target;
+    language.append(appendLanguageCode(segment, language, ids), ids);
+  };
+  return target.model;
+}
+
+SharedModel readAlone(const FileSet &files, const TokenizerConfig &config,
+                      TokenizerSpec &spec) {
+  SharedModel model =
+      readModel(files, files.contains(kPieceModelFile) ? kPieceModelFile
+                                                       : kTokenizerModelFile);
+  spec.vocabulary = model->getVocabulary();
+  config.addTokens(spec, *spec.vocabulary, config.getNames({}));
+  spec.roles.unknown = model->getUnknownId();
+  spec.appendWord =
+      [language = Language(model, spec.vocabulary, model->getUnknownId())](
+          Segment segment, Side, std::vector<int32_t> &ids) {
+        language.append(segment, ids);
+      };
+  return model;
 }
 
 } // namespace
 
-SubwordSpec readSentencePiece(const FileSet &files, Task task) {
+TokenizerSpec readSentencePiece(const FileSet &files, Task task) {
+  TokenizerConfig config(files);
+  TokenizerSpec spec;
+  SharedModel model = files.contains(kSourceModelFile)
+                          ? readMarian(files, config, spec)
+                          : readAlone(files, config, spec);
   bool translates = task == Task::Translate;
-  if (files.contains(kSourceModelFile))
-    return readMarian(files, translates);
-
-  std::shared_ptr<SentencePiece> model =
-      readModel(files, files.contains(kPieceModelFile) ? kPieceModelFile
-                                                       : kTokenizerModelFile);
-  auto ids = std::make_shared<TokenIds>();
-  for (int32_t id = 0; const Piece &piece : model->getPieces())
-    ids->emplace(piece.text, id++);
-  JsonObject converted = parseOptionalFile(files, kTokenizerFile);
-  TokenRoles roles(
-      files, *ids,
-      atPlace(kTokenizerFile, [&] { return readAddedTokens(converted); }), {});
-  Language both{model, ids, model->getUnknownId()};
-  return {std::make_unique<PieceVocabulary>(both, both, /*isMarian=*/false),
-          roles.getAddedTokens(), roles.makeFrame(false, translates),
-          translates};
+  bool isFramed = task != Task::CausalLM;
+  config.setTemplates(spec, isFramed && !translates, isFramed);
+  spec.decoder.add([=](Decoder::Tokens &pieces) {
+    std::string text;
+    for (const std::string &piece : pieces)
+      model->spell(piece, text);
+    pieces = {translates ? std::string(trim(text)) : text};
+  });
+  return spec;
 }
 
 } // namespace cogway::runtime

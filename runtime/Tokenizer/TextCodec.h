@@ -1,21 +1,26 @@
-// Text to ids and back, for the tasks that generate.
+// A tokenizer with the special tokens that the tasks that generate need.
 
 #ifndef COGWAY_RUNTIME_TOKENIZER_TEXTCODEC_H
 #define COGWAY_RUNTIME_TOKENIZER_TEXTCODEC_H
 
-#include "runtime/Data/Rules.h"
-#include "runtime/Tokenizer/Subwords.h"
-
-#include <memory>
-#include <unordered_map>
+#include "runtime/Tokenizer/Tokenizer.h"
 
 namespace cogway::runtime {
 
-/// It remembers words, so only one thread may use it at a time. A tokenizer
-/// fails on text that is not UTF-8.
+/// The special tokens around a text.
+struct Frame {
+  std::vector<int32_t> prefix;
+  std::vector<int32_t> suffix;
+
+  int64_t size() const { return std::ssize(prefix) + std::ssize(suffix); }
+};
+
+/// Any number of threads may use one at the same time.
 class TextCodec {
 public:
-  TextCodec(SubwordSpec spec, const DataRules &rules);
+  TextCodec(std::shared_ptr<const Tokenizer> tokenizer, const DataRules &rules);
+
+  const Tokenizer &getTokenizer() const { return *tokenizer; }
 
   /// With the special tokens of `getFrame`.
   std::vector<int32_t> encode(std::string_view text, Side side) const;
@@ -30,30 +35,26 @@ public:
     return side == Side::Source ? sourceFrame : targetFrame;
   }
 
-  /// Without the frame. A text that `continues` is the rest after a cut.
+  /// These are the tokenizer's.
   void append(std::string_view text, Side side, bool continues,
-              std::vector<int32_t> &ids) const;
-  /// The first place from `least` on where cutting `text` changes no id, or
-  /// else its end.
-  size_t findCut(std::string_view text, size_t least) const;
-
-  /// What generated ids spell, without special tokens. A character that is cut
-  /// between tokens comes out as its bytes.
-  std::string decode(std::span<const int32_t> ids) const;
+              std::vector<int32_t> &ids) const {
+    tokenizer->append(text, ids, side, continues);
+  }
+  size_t findCut(std::string_view text, size_t least) const {
+    return tokenizer->findCut(text, least);
+  }
+  std::string decode(std::span<const int32_t> ids) const {
+    return tokenizer->decode(ids);
+  }
   /// `decode` takes the ids below this.
   int64_t size() const { return idCount; }
 
 private:
   void followConfig(const SpecialTokens &special);
 
-  std::unique_ptr<Subwords> subwords;
-  AddedTokens rawTokens;
-  AddedTokens normalizedTokens;
-  /// What added tokens spell, which for special ones is nothing.
-  std::unordered_map<int32_t, std::string> spellings;
+  std::shared_ptr<const Tokenizer> tokenizer;
   Frame sourceFrame;
   Frame targetFrame;
-  bool trimsText;
   int64_t idCount;
 };
 

@@ -46,8 +46,6 @@ struct RoleIds {
   std::optional<int32_t> mask, unknown, begin, end, pad;
 };
 
-struct TokenizerSpec;
-
 /// Any number of threads may use one at the same time.
 class Tokenizer {
 public:
@@ -75,7 +73,7 @@ public:
   void appendWord(std::string_view word, std::vector<int32_t> &ids) const;
 
   /// The first place from `least` on where cutting `text` changes no id, or
-  /// else its end. It is before an ASCII space or line end, and never inside
+  /// else its end. It is before a space or next to a line end, and never inside
   /// a "\r\n". `text` need not be UTF-8.
   size_t findCut(std::string_view text, size_t least) const;
 

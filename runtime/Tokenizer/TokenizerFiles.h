@@ -1,4 +1,4 @@
-// Finds the files of a tokenizer, and reads those of BERT's.
+// Finds the files of a tokenizer.
 
 #ifndef COGWAY_RUNTIME_TOKENIZER_TOKENIZERFILES_H
 #define COGWAY_RUNTIME_TOKENIZER_TOKENIZERFILES_H
@@ -7,21 +7,40 @@
 #include "runtime/Support/Files.h"
 #include "runtime/Tokenizer/WordPiece.h"
 
+#include <array>
 #include <filesystem>
 #include <string_view>
 
 namespace cogway::runtime {
+
+inline constexpr const char *kTokenizerFile = "tokenizer.json";
+inline constexpr const char *kTokenizerConfigFile = "tokenizer_config.json";
+inline constexpr const char *kSpecialTokensFile = "special_tokens_map.json";
+inline constexpr const char *kAddedTokensFile = "added_tokens.json";
+inline constexpr const char *kWordPieceFile = "vocab.txt";
+inline constexpr const char *kIdsFile = "vocab.json";
+inline constexpr const char *kTargetIdsFile = "target_vocab.json";
+inline constexpr const char *kMergesFile = "merges.txt";
+inline constexpr const char *kSourceModelFile = "source.spm";
+inline constexpr const char *kTargetModelFile = "target.spm";
+inline constexpr const char *kPieceModelFile = "spiece.model";
+inline constexpr const char *kTokenizerModelFile = "tokenizer.model";
+inline constexpr const char *kFairseqModelFile = "sentencepiece.bpe.model";
+
+/// All the files that a tokenizer may have.
+inline constexpr auto kTokenizerFiles = std::to_array<std::string_view>(
+    {kTokenizerFile, kTokenizerConfigFile, kSpecialTokensFile, kAddedTokensFile,
+     kWordPieceFile, kIdsFile, kTargetIdsFile, kMergesFile, kSourceModelFile,
+     kTargetModelFile, kPieceModelFile, kTokenizerModelFile,
+     kFairseqModelFile});
 
 /// The other tasks generate, and use a `TextCodec`.
 inline bool usesWordPiece(Task task) {
   return task != Task::CausalLM && task != Task::Translate;
 }
 
-/// The names of all files that a tokenizer may have, for any task.
-std::vector<std::string_view> listTokenizerFiles();
-
 /// Whether a model folder's file of that name belongs to its tokenizer.
-bool isTokenizerFile(std::string_view name, Task task);
+bool isTokenizerFile(std::string_view name, Task task = {});
 
 /// Whether `files` has more than settings.
 bool hasVocabulary(const FileSet &files);
@@ -30,11 +49,7 @@ bool hasVocabulary(const FileSet &files);
 /// a JSON file or a SentencePiece model of any name, which gets its usual one,
 /// and the settings that lie beside it. A file that is only a part of a
 /// vocabulary, such as `merges.txt`, stands for its folder.
-FileSet readTokenizerFiles(const std::filesystem::path &path, Task task);
-
-/// Reads `tokenizer.json`, or else `vocab.txt` and `tokenizer_config.json`.
-/// Fails, naming it, on any component that is not BERT's.
-WordPiece parseTokenizer(const FileSet &files);
+FileSet readTokenizerFiles(const std::filesystem::path &path, Task task = {});
 
 } // namespace cogway::runtime
 

@@ -1,81 +1,29 @@
 #include "runtime/Tokenizer/Unicode.h"
 
 #include "runtime/Support/Error.h"
+#include "runtime/Tokenizer/UnicodeVersions.h"
 
 #include <utf8proc.h>
 
-#include <algorithm>
-#include <array>
-#include <span>
+#include <map>
+#include <vector>
 
 namespace cogway::runtime {
 namespace {
 
-struct Range {
-  Character first;
-  Character last;
-};
-
 /// The blocks that the package takes for ideographs.
-constexpr auto kIdeographs = std::to_array<Range>({{0x3400, 0x4dbf},
-                                                   {0x4e00, 0x9fff},
-                                                   {0xf900, 0xfaff},
-                                                   {0x20000, 0x2a6df},
-                                                   {0x2a700, 0x2b81f},
-                                                   {0x2b920, 0x2ceaf},
-                                                   {0x2f800, 0x2fa1f}});
+constexpr auto kIdeographs =
+    std::to_array<CharacterRange>({{0x3400, 0x4dbf},
+                                   {0x4e00, 0x9fff},
+                                   {0xf900, 0xfaff},
+                                   {0x20000, 0x2a6df},
+                                   {0x2a700, 0x2b81f},
+                                   {0x2b920, 0x2ceaf},
+                                   {0x2f800, 0x2fa1f}});
 
 /// BERT counts every ASCII symbol as punctuation, even "$" and "^".
-constexpr auto kAsciiPunctuation =
-    std::to_array<Range>({{'!', '/'}, {':', '@'}, {'[', '`'}, {'{', '~'}});
-
-/// Marks, punctuation and format characters of Unicode 15 that the package does
-/// not know as such.
-constexpr auto kUncategorized = std::to_array<Range>(
-    {{0x61d, 0x61d},     {0x7fd, 0x7fd},     {0x890, 0x891},
-     {0x898, 0x89f},     {0x8ca, 0x8e2},     {0x9fd, 0x9fe},
-     {0xa76, 0xa76},     {0xafa, 0xaff},     {0xb55, 0xb55},
-     {0xc04, 0xc04},     {0xc3c, 0xc3c},     {0xc77, 0xc77},
-     {0xc84, 0xc84},     {0xd00, 0xd00},     {0xd3b, 0xd3c},
-     {0xd81, 0xd81},     {0xeba, 0xeba},     {0xece, 0xece},
-     {0x180f, 0x180f},   {0x1885, 0x1886},   {0x1abf, 0x1ace},
-     {0x1b7d, 0x1b7e},   {0x1df6, 0x1dfb},   {0x2e43, 0x2e4f},
-     {0x2e52, 0x2e5d},   {0xa82c, 0xa82c},   {0xa8c5, 0xa8c5},
-     {0xa8ff, 0xa8ff},   {0xa9bd, 0xa9bd},   {0x10d24, 0x10d27},
-     {0x10eab, 0x10ead}, {0x10efd, 0x10eff}, {0x10f46, 0x10f50},
-     {0x10f55, 0x10f59}, {0x10f82, 0x10f89}, {0x11070, 0x11070},
-     {0x11073, 0x11074}, {0x110c2, 0x110c2}, {0x110cd, 0x110cd},
-     {0x111cf, 0x111cf}, {0x1123e, 0x1123e}, {0x11241, 0x11241},
-     {0x1133b, 0x1133b}, {0x11438, 0x1143f}, {0x11442, 0x11444},
-     {0x11446, 0x11446}, {0x1144b, 0x1144f}, {0x1145a, 0x1145b},
-     {0x1145d, 0x1145e}, {0x11660, 0x1166c}, {0x116b9, 0x116b9},
-     {0x1182f, 0x11837}, {0x11839, 0x1183b}, {0x1193b, 0x1193c},
-     {0x1193e, 0x1193e}, {0x11943, 0x11946}, {0x119d4, 0x119d7},
-     {0x119da, 0x119db}, {0x119e0, 0x119e0}, {0x119e2, 0x119e2},
-     {0x11a01, 0x11a0a}, {0x11a33, 0x11a38}, {0x11a3b, 0x11a47},
-     {0x11a51, 0x11a56}, {0x11a59, 0x11a5b}, {0x11a8a, 0x11a96},
-     {0x11a98, 0x11a9c}, {0x11a9e, 0x11aa2}, {0x11b00, 0x11b09},
-     {0x11c30, 0x11c36}, {0x11c38, 0x11c3d}, {0x11c3f, 0x11c3f},
-     {0x11c41, 0x11c45}, {0x11c70, 0x11c71}, {0x11c92, 0x11ca7},
-     {0x11caa, 0x11cb0}, {0x11cb2, 0x11cb3}, {0x11cb5, 0x11cb6},
-     {0x11d31, 0x11d36}, {0x11d3a, 0x11d3a}, {0x11d3c, 0x11d3d},
-     {0x11d3f, 0x11d45}, {0x11d47, 0x11d47}, {0x11d90, 0x11d91},
-     {0x11d95, 0x11d95}, {0x11d97, 0x11d97}, {0x11ef3, 0x11ef4},
-     {0x11ef7, 0x11ef8}, {0x11f00, 0x11f01}, {0x11f36, 0x11f3a},
-     {0x11f40, 0x11f40}, {0x11f42, 0x11f4f}, {0x11fff, 0x11fff},
-     {0x12ff1, 0x12ff2}, {0x13430, 0x13440}, {0x13447, 0x13455},
-     {0x16e97, 0x16e9a}, {0x16f4f, 0x16f4f}, {0x16fe2, 0x16fe2},
-     {0x16fe4, 0x16fe4}, {0x1cf00, 0x1cf2d}, {0x1cf30, 0x1cf46},
-     {0x1e000, 0x1e006}, {0x1e008, 0x1e018}, {0x1e01b, 0x1e021},
-     {0x1e023, 0x1e024}, {0x1e026, 0x1e02a}, {0x1e08f, 0x1e08f},
-     {0x1e130, 0x1e136}, {0x1e2ae, 0x1e2ae}, {0x1e2ec, 0x1e2ef},
-     {0x1e4ec, 0x1e4ef}, {0x1e944, 0x1e94a}, {0x1e95e, 0x1e95f}});
-
-/// `ranges` are sorted.
-bool contains(std::span<const Range> ranges, Character c) {
-  auto range = std::ranges::lower_bound(ranges, c, {}, &Range::last);
-  return range != ranges.end() && range->first <= c;
-}
+constexpr auto kAsciiPunctuation = std::to_array<CharacterRange>(
+    {{'!', '/'}, {':', '@'}, {'[', '`'}, {'{', '~'}});
 
 utf8proc_category_t getCategory(Character c) {
   // These have changed category since.
@@ -83,9 +31,48 @@ utf8proc_category_t getCategory(Character c) {
     return UTF8PROC_CATEGORY_PO;
   if (c == 0x1734)
     return UTF8PROC_CATEGORY_MN;
-  bool isKnown =
-      c < kUncategorized.front().first || !contains(kUncategorized, c);
-  return isKnown ? utf8proc_category(c) : UTF8PROC_CATEGORY_CN;
+  return contains(kUncategorized, c) ? UTF8PROC_CATEGORY_CN
+                                     : utf8proc_category(c);
+}
+
+bool isBetween(Character c, utf8proc_category_t first,
+               utf8proc_category_t last) {
+  utf8proc_category_t category = utf8proc_category(c);
+  return category >= first && category <= last;
+}
+
+/// Whether normal forms leave it as it is, and join nothing across it.
+bool isInert(Character c) {
+  // utf8proc 2.8 takes this vowel for a final consonant, and loses it.
+  constexpr Character kJungseongOYae = 0x11a7;
+  return c == kJungseongOYae || contains(kNewMarks, c) ||
+         contains(kNewDecompositions, c);
+}
+
+/// `run` is decomposed. Appends it in order, and clears it.
+void flush(std::vector<Character> &run, bool composes, std::string &text) {
+  auto getRank = [](Character c) {
+    return utf8proc_get_property(c)->combining_class;
+  };
+  for (auto first = run.begin(); first != run.end();) {
+    auto last = std::ranges::find(first, run.end(), 0, getRank);
+    if (last - first > 1) {
+      // Marks of one rank keep their order.
+      std::multimap<int, Character> marks;
+      for (Character mark : std::span(first, last))
+        marks.emplace(getRank(mark), mark);
+      std::ranges::transform(marks, first,
+                             [](const auto &mark) { return mark.second; });
+    }
+    first = std::max(last, first + 1);
+  }
+  if (composes)
+    run.resize(utf8proc_normalize_utf32(
+        run.data(), std::ssize(run),
+        static_cast<utf8proc_option_t>(UTF8PROC_COMPOSE | UTF8PROC_STABLE)));
+  for (Character c : run)
+    appendCharacter(text, c);
+  run.clear();
 }
 
 } // namespace
@@ -93,6 +80,18 @@ utf8proc_category_t getCategory(Character c) {
 bool isIdeograph(Character c) { return contains(kIdeographs, c); }
 
 bool isAccent(Character c) { return getCategory(c) == UTF8PROC_CATEGORY_MN; }
+
+bool isMark(Character c) {
+  // These two were marks in Unicode 9.
+  return c == 0x1cf2 || c == 0x1cf3 ||
+         (isBetween(c, UTF8PROC_CATEGORY_MN, UTF8PROC_CATEGORY_ME) &&
+          !contains(kNewMarks, c));
+}
+
+bool isNumber(Character c) {
+  return isBetween(c, UTF8PROC_CATEGORY_ND, UTF8PROC_CATEGORY_NO) ||
+         contains(kNewNumbers, c) || contains(kNewestNumbers, c);
+}
 
 bool isSpace(Character c) {
   utf8proc_category_t category = getCategory(c);
@@ -115,10 +114,15 @@ bool isPunctuation(Character c) {
          (category >= UTF8PROC_CATEGORY_PC && category <= UTF8PROC_CATEGORY_PO);
 }
 
+/// The size of the first character, or a negative number if it is not UTF-8.
+static utf8proc_ssize_t peek(std::string_view text, Character &c) {
+  return utf8proc_iterate(reinterpret_cast<const uint8_t *>(text.data()),
+                          std::ssize(text), &c);
+}
+
 Character takeCharacter(std::string_view &text) {
   Character c = 0;
-  utf8proc_ssize_t length = utf8proc_iterate(
-      reinterpret_cast<const uint8_t *>(text.data()), std::ssize(text), &c);
+  utf8proc_ssize_t length = peek(text, c);
   if (length < 0)
     fail("the text is not UTF-8: it has the byte {:#04x}. Save it as UTF-8",
          static_cast<uint8_t>(text.front()));
@@ -126,13 +130,22 @@ Character takeCharacter(std::string_view &text) {
   return c;
 }
 
-void checkUtf8(std::string_view text) {
-  while (!text.empty()) {
-    if (static_cast<uint8_t>(text.front()) < 0x80)
-      text.remove_prefix(1);
-    else
-      takeCharacter(text);
+/// What is left from the first byte that is not UTF-8.
+static std::string_view skipUtf8(std::string_view text) {
+  for (Character c = 0; !text.empty();) {
+    utf8proc_ssize_t length = isAscii(text.front()) ? 1 : peek(text, c);
+    if (length < 0)
+      break;
+    text.remove_prefix(length);
   }
+  return text;
+}
+
+bool isUtf8(std::string_view text) { return skipUtf8(text).empty(); }
+
+void checkUtf8(std::string_view text) {
+  if (std::string_view rest = skipUtf8(text); !rest.empty())
+    takeCharacter(rest);
 }
 
 std::string_view getFirstCharacter(std::string_view text) {
@@ -146,8 +159,20 @@ std::string_view getLastCharacter(std::string_view text) {
           text.end()};
 }
 
-bool isSpace(std::string_view character) {
+static bool isBlank(std::string_view character) {
   return isSpace(takeCharacter(character));
+}
+
+std::string_view stripLeft(std::string_view text) {
+  while (!text.empty() && isBlank(getFirstCharacter(text)))
+    text.remove_prefix(getFirstCharacter(text).size());
+  return text;
+}
+
+std::string_view stripRight(std::string_view text) {
+  while (!text.empty() && isBlank(getLastCharacter(text)))
+    text.remove_suffix(getLastCharacter(text).size());
+  return text;
 }
 
 void appendCharacter(std::string &text, Character c) {
@@ -156,30 +181,56 @@ void appendCharacter(std::string &text, Character c) {
               bytes.begin() + utf8proc_encode_char(c, bytes.data()));
 }
 
-void appendDecomposed(std::vector<Character> &text, Character c) {
-  auto getRank = [](Character mark) {
-    return utf8proc_get_property(mark)->combining_class;
-  };
-  // No canonical decomposition is longer.
-  std::array<Character, 4> parts{};
-  utf8proc_ssize_t count = utf8proc_decompose_char(
-      c, parts.data(), parts.size(), UTF8PROC_DECOMPOSE, nullptr);
-  for (Character part : std::span(parts).first(count)) {
-    auto place = text.end();
-    while (getRank(part) != 0 && place != text.begin() &&
-           getRank(place[-1]) > getRank(part))
-      --place;
-    text.insert(place, part);
+std::string_view getFirstGrapheme(std::string_view text) {
+  std::string_view rest = text;
+  int32_t state = 0;
+  for (Character last = takeCharacter(rest); !rest.empty();) {
+    std::string_view after = rest;
+    Character next = takeCharacter(after);
+    if (utf8proc_grapheme_break_stateful(last, next, &state))
+      break;
+    last = next;
+    rest = after;
   }
+  return {text.begin(), rest.begin()};
+}
+
+void appendNormalForm(std::string &text, std::string_view given,
+                      NormalForm form) {
+  auto options = static_cast<utf8proc_option_t>(
+      UTF8PROC_DECOMPOSE | (form.isCompatible ? UTF8PROC_COMPAT : 0));
+  std::vector<Character> run;
+  while (!given.empty()) {
+    // Of ASCII, only the character before another can change.
+    size_t plain = std::ranges::find_if_not(given, isAscii) - given.begin();
+    if (plain > 1) {
+      flush(run, form.composes, text);
+      text += given.substr(0, plain - 1);
+      given.remove_prefix(plain - 1);
+    }
+    Character c = takeCharacter(given);
+    if (isInert(c)) {
+      flush(run, form.composes, text);
+      appendCharacter(text, c);
+      continue;
+    }
+    // No decomposition is longer.
+    std::array<Character, 18> parts{};
+    run.insert(run.end(), parts.begin(),
+               parts.begin() + utf8proc_decompose_char(c, parts.data(),
+                                                       parts.size(), options,
+                                                       nullptr));
+  }
+  flush(run, form.composes, text);
 }
 
 void appendLowerCase(std::string &text, Character c) {
   // The only letter whose lower case is two characters.
   constexpr Character kDottedCapitalI = 0x130;
   constexpr Character kDotAbove = 0x307;
-  // Capitals of old letters, which are newer than Unicode 15.
-  if (c == 0xa7cb || c == 0xa7dc)
-    c = c == 0xa7cb ? 0x264 : 0x19b;
+  for (auto [range, lower] : kNewCapitals)
+    if (c >= range.first && c <= range.last)
+      return appendCharacter(text, lower + c - range.first);
   appendCharacter(text, utf8proc_tolower(c));
   if (c == kDottedCapitalI)
     appendCharacter(text, kDotAbove);

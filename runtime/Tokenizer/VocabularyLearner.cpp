@@ -1,8 +1,10 @@
 #include "runtime/Tokenizer/VocabularyLearner.h"
 
+#include "runtime/Support/Error.h"
+#include "runtime/Support/Json.h"
 #include "runtime/Support/Text.h"
 #include "runtime/Tokenizer/SentencePiece.h"
-#include "runtime/Tokenizer/TokenizerJson.h"
+#include "runtime/Tokenizer/TokenizerFiles.h"
 #include "runtime/Tokenizer/Unicode.h"
 
 #include <algorithm>

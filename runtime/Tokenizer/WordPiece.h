@@ -1,65 +1,40 @@
-// BERT's tokenizer.
+// What BERT's tasks use of a tokenizer.
 
 #ifndef COGWAY_RUNTIME_TOKENIZER_WORDPIECE_H
 #define COGWAY_RUNTIME_TOKENIZER_WORDPIECE_H
 
-#include "runtime/Tokenizer/AddedTokens.h"
-#include "runtime/Tokenizer/Normalizer.h"
-
-#include <cstdint>
-#include <span>
-#include <string>
-#include <string_view>
-#include <unordered_map>
-#include <vector>
+#include "runtime/Support/Error.h"
+#include "runtime/Tokenizer/Tokenizer.h"
 
 namespace cogway::runtime {
 
-/// All that the files of a tokenizer say.
-struct WordPieceSpec {
-  Normalizer normalizer;
-  std::unordered_map<std::string, int32_t> vocabulary;
-  std::vector<AddedToken> addedTokens;
-  /// Marks a piece that does not start its word.
-  std::string continuationPrefix = "##";
-  /// A word of more characters is unknown.
-  int64_t longestWord = 100;
-  std::string unknownToken = "[UNK]";
-  std::string startToken = "[CLS]";
-  std::string separatorToken = "[SEP]";
-  std::string maskToken = "[MASK]";
-};
-
 class WordPiece {
 public:
-  /// Fails if the unknown, start or separator token is not in the vocabulary.
-  explicit WordPiece(WordPieceSpec spec);
+  explicit WordPiece(const FileSet &files)
+      : tokenizer(std::make_shared<Tokenizer>(files, Task::MaskedLM)) {}
 
-  /// The ids of `text`, with no start or separator. Fails unless it is UTF-8.
-  std::vector<int32_t> encode(std::string_view text) const;
-
-  /// Every id is below this.
-  int32_t size() const { return idCount; }
-  int32_t getStartId() const { return startId; }
-  int32_t getSeparatorId() const { return separatorId; }
-  /// Fails if there is no such token.
-  int32_t getMaskId() const { return getId(spec.maskToken); }
-  bool isSpecial(int32_t id) const;
+  std::vector<int32_t> encode(std::string_view text) const {
+    return tokenizer->encode(text);
+  }
+  int32_t size() const { return tokenizer->size(); }
+  int32_t getStartId() const { return get(&RoleIds::begin, "[CLS]"); }
+  int32_t getSeparatorId() const { return get(&RoleIds::end, "[SEP]"); }
+  int32_t getMaskId() const { return get(&RoleIds::mask, "[MASK]"); }
+  bool isSpecial(int32_t id) const { return tokenizer->isSpecial(id); }
 
 private:
-  int32_t getId(const std::string &token) const;
-  void appendWord(std::string_view word, std::vector<int32_t> &ids) const;
+  int32_t get(std::optional<int32_t> RoleIds::*role, const char *name) const {
+    if (!(tokenizer->getRoles().*role))
+      fail("the tokenizer's vocabulary has no {} token", name);
+    return *(tokenizer->getRoles().*role);
+  }
 
-  WordPieceSpec spec;
-  AddedTokens rawTokens;
-  AddedTokens normalizedTokens;
-  int32_t idCount = 0;
-  int32_t unknownId;
-  int32_t startId;
-  int32_t separatorId;
-  /// Sorted.
-  std::vector<int32_t> specialIds;
+  std::shared_ptr<const Tokenizer> tokenizer;
 };
+
+inline WordPiece parseTokenizer(const FileSet &files) {
+  return WordPiece(files);
+}
 
 } // namespace cogway::runtime
 

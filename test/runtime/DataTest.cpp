@@ -43,7 +43,7 @@ TEST_F(DataTest, RefusesTextThatTheModelWouldMisread) {
   EXPECT_ERROR(read({"a.txt"}), "a.txt:2: byte 195 is out of range");
   rules.hasTokenizer = true;
   rules.tokenizerFiles = {{"vocab.txt", "a\n"}};
-  EXPECT_ERROR(read({"a.txt"}), "vocab.txt is for WordPiece");
+  EXPECT_ERROR(read({"a.txt"}), "has no [UNK] token");
 }
 
 TEST_F(DataTest, ReadsTokenLines) {

@@ -1,7 +1,7 @@
-// The WordPiece tokenizer.
+// What the end-to-end tests of tokenizers cannot see from outside.
 
+#include "runtime/Tokenizer/Tokenizer.h"
 #include "runtime/Data/Sentences.h"
-#include "runtime/Tokenizer/TokenizerFiles.h"
 #include "test/runtime/Fixture.h"
 
 namespace cogway::runtime {
@@ -23,25 +23,10 @@ constexpr const char *kJson = R"({
 
 std::vector<int32_t> encode(std::string_view text,
                             const std::string &config = "{}") {
-  return parseTokenizer(
-             {{"vocab.txt", kVocabulary}, {"tokenizer_config.json", config}})
+  return Tokenizer(
+             {{"vocab.txt", kVocabulary}, {"tokenizer_config.json", config}},
+             Task::Classify)
       .encode(text);
-}
-
-TEST(NormalizerTest, CleansFoldsAndSpacesText) {
-  EXPECT_EQ(Normalizer().apply("ÀÉî\u00a0x\x01\u200by\ufffd\t中😀"),
-            "aei xy  中 😀");
-  EXPECT_EQ(Normalizer().apply("한"), "\u1112\u1161\u11ab");
-  EXPECT_EQ(Normalizer{.stripsAccents = false}.apply("İÉ"), "i\u0307é");
-  // A mark from Unicode 11, which `tokenizers` keeps.
-  EXPECT_EQ(Normalizer().apply("\u07fd"), "\u07fd");
-  EXPECT_ERROR(Normalizer().apply("caf\xe9"),
-               "not UTF-8: it has the byte 0xe9");
-}
-
-TEST(NormalizerTest, SplitsAtSpacesAndPunctuation) {
-  EXPECT_THAT(splitWords(" it's\u2003$5—€6"),
-              ElementsAre("it", "'", "s", "$", "5", "—", "€6"));
 }
 
 TEST(WordPieceTest, TakesTheLongestPieces) {
@@ -50,6 +35,7 @@ TEST(WordPieceTest, TakesTheLongestPieces) {
   EXPECT_EQ(encode("un" + std::string(98, 'a')).size(), 99U);
   EXPECT_THAT(encode("un" + std::string(99, 'a')), ElementsAre(1));
   EXPECT_THAT(encode("un[MASK]un [mask]"), ElementsAre(5, 4, 5, 1, 1, 1));
+  EXPECT_ERROR(encode("caf\xe9"), "not UTF-8: it has the byte 0xe9");
 }
 
 TEST(WordPieceTest, FollowsTheConfig) {
@@ -63,13 +49,15 @@ TEST(WordPieceTest, FollowsTheConfig) {
 }
 
 TEST(WordPieceTest, ReadsTokenizerJson) {
-  WordPiece tokenizer = parseTokenizer({{"tokenizer.json", kJson}});
+  Tokenizer tokenizer({{"tokenizer.json", kJson}}, Task::Classify);
   EXPECT_THAT(tokenizer.encode("AA<m>aNEa aaaa"),
               ElementsAre(3, 4, 5, 3, 6, 3, 0));
   EXPECT_EQ(tokenizer.size(), 7);
   EXPECT_TRUE(tokenizer.isSpecial(5));
   EXPECT_FALSE(tokenizer.isSpecial(6));
-  EXPECT_THAT(joinSentences(tokenizer, {}, {}).ids, ElementsAre(1, 2));
+  EXPECT_EQ(tokenizer.getRoles().begin, 1);
+  EXPECT_EQ(tokenizer.getRoles().end, 2);
+  EXPECT_EQ(tokenizer.getRoles().unknown, 0);
 }
 
 TEST(WordPieceTest, RefusesOtherComponentsByName) {
@@ -77,8 +65,8 @@ TEST(WordPieceTest, RefusesOtherComponentsByName) {
        {"WordPiece", "BertNormalizer", "BertPreTokenizer", "BertProcessing"}) {
     std::string json = kJson;
     json.replace(json.find(type), type.size(), "Other");
-    EXPECT_ERROR(parseTokenizer({{"tokenizer.json", json}}),
-                 "is Other, but only");
+    EXPECT_ERROR(Tokenizer({{"tokenizer.json", json}}, Task::Classify),
+                 "is Other, which is not supported");
   }
 }
 
