@@ -60,6 +60,7 @@ build_project() {
     libflatbuffers-dev libfmt-dev libgrpc++-dev libpcre2-dev libprotozero-dev
     libtomlplusplus-dev libutf8proc-dev libxxhash-dev libzstd-dev lld-22
     ninja-build nlohmann-json3-dev openmpi-bin pkgconf zlib1g-dev
+    libcurl4-openssl-dev libssl-dev
   )
   local options=()
   if [[ -n ${MLIR_DIR-} ]]; then

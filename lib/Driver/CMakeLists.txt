@@ -20,4 +20,4 @@ cogway_add_library(CogwayDriver
   Settings.cpp
   Source.cpp
   Workspace.cpp
-  LINK CogwayModels CogwayPipeline CogwayRuntime)
+  LINK CogwayHub CogwayModels CogwayPipeline CogwayRuntime)

@@ -1,5 +1,7 @@
 #include "lib/Driver/Folder.h"
 
+#include "lib/Hub/Hub.h"
+#include "runtime/Support/Error.h"
 #include "runtime/Tokenizer/TokenizerFiles.h"
 
 #include "llvm/Support/Regex.h"
@@ -8,7 +10,33 @@ namespace fs = std::filesystem;
 
 namespace cogway::driver {
 
+static std::vector<std::string_view> listCompanionFiles() {
+  std::vector names(runtime::kTokenizerFiles.begin(),
+                    runtime::kTokenizerFiles.end());
+  names.insert(names.end(), {"chat_template.jinja", "generation_config.json"});
+  return names;
+}
+
+fs::path findModel(const std::string &model) {
+  if (fs::exists(model))
+    return model;
+  std::string place = fmt::format(
+      "cannot read the model {}: there is no such file or folder", model);
+  std::optional<hub::Name> name = hub::Name::parse(model);
+  if (!name)
+    runtime::fail("{}", place);
+  return runtime::atPlace(place + ". As a name on the hub", [&] {
+    return hub::fetchModel(*name, listCompanionFiles());
+  });
+}
+
+bool hasMoreThanConfig(const fs::path &folder) {
+  return hub::isSnapshot(folder) || hasWeights(folder) || hasTokenizer(folder);
+}
+
 bool hasWeights(const fs::path &folder) {
+  if (hub::isSnapshot(folder))
+    hub::fetchWeights(folder);
   llvm::Regex weights(
       R"(\.(safetensors|h5|msgpack|gguf)|model.*\.(bin|pt|ckpt))");
   return std::ranges::any_of(
@@ -25,11 +53,9 @@ bool hasTokenizer(const fs::path &folder) {
 }
 
 std::vector<fs::path> findCompanionFiles(const fs::path &folder) {
-  std::vector<std::string_view> names = runtime::listTokenizerFiles();
-  names.insert(names.end(), {"chat_template.jinja", "generation_config.json"});
   std::vector<fs::path> found;
   // A broken link counts, so that reading it reports the fault.
-  for (std::string_view name : names)
+  for (std::string_view name : listCompanionFiles())
     if (fs::exists(fs::symlink_status(folder / name)))
       found.push_back(folder / name);
   return found;

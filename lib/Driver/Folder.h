@@ -4,14 +4,23 @@
 #define COGWAY_LIB_DRIVER_FOLDER_H
 
 #include <filesystem>
+#include <string>
 #include <vector>
 
 namespace cogway::driver {
 
 inline constexpr const char *kConfigFile = "config.json";
 
+/// The file or folder of `--model`. If there is none, it is a name on the hub,
+/// and all but the weights is downloaded now.
+std::filesystem::path findModel(const std::string &model);
+
+/// Whether it has weights or a tokenizer. This downloads nothing.
+bool hasMoreThanConfig(const std::filesystem::path &folder);
+
 /// In any format, so that weights which cannot be read are an error when they
-/// are needed, and never a silent fresh start.
+/// are needed, and never a silent fresh start. A model from the hub gets its
+/// weights now, so ask only when they are needed.
 bool hasWeights(const std::filesystem::path &folder);
 
 bool hasTokenizer(const std::filesystem::path &folder);

@@ -51,13 +51,6 @@ static OwningOpRef<ModuleOp> parseFile(Workspace &workspace,
   return module;
 }
 
-/// Whether `name` has the form `gpt2` or `owner/model`.
-static bool couldBeHubName(const fs::path &name) {
-  return name.is_relative() && !name.native().starts_with('.') &&
-         llvm::range_size(name) <= 2 && name.extension() != ".json" &&
-         name.extension() != ".mlir";
-}
-
 static fs::path findConfig(const fs::path &folder) {
   fs::path usual = folder / kConfigFile;
   fs::path other = folder / models::kTensorFlowConfigFile;
@@ -66,13 +59,7 @@ static fs::path findConfig(const fs::path &folder) {
 
 static OwningOpRef<ModuleOp> read(Workspace &workspace,
                                   const CompileOptions &options) {
-  fs::path path = options.model;
-  if (!fs::exists(path))
-    fail("cannot read the model {}: there is no such file or folder{}",
-         path.native(),
-         couldBeHubName(path) ? ". Hub names are not supported: download the "
-                                "model, and name its folder"
-                              : "");
+  fs::path path = findModel(options.model);
   bool isFolder = fs::is_directory(path);
   if (!isFolder && path.extension() == ".mlir")
     return parseFile(workspace, path);
@@ -80,7 +67,7 @@ static OwningOpRef<ModuleOp> read(Workspace &workspace,
   models::Config config(isFolder ? findConfig(path) : path);
   OwningOpRef<ModuleOp> module = models::buildModel(
       workspace.getContext(), config, options.task, options.classCount);
-  if (isFolder && (hasWeights(path) || hasTokenizer(path)))
+  if (isFolder && hasMoreThanConfig(path))
     setFolder(*module, path);
   return module;
 }
