@@ -19,7 +19,7 @@ add_dependencies(CogwaySchema CogwaySchemaHeader)
 target_include_directories(CogwaySchema INTERFACE ${PROJECT_SOURCE_DIR})
 target_include_directories(CogwaySchema SYSTEM INTERFACE ${generated})
 
-find_package(fmt REQUIRED)
+find_path(FMT_INCLUDE_DIR fmt/format-inl.h REQUIRED)
 find_package(Threads REQUIRED)
 
 # Enough to run a program on a CPU. Besides the C++ library it needs only headers,
@@ -35,9 +35,15 @@ add_library(CogwayExecutor STATIC
   Program/Program.cpp
   Program/Verifier.cpp
   Support/Error.cpp
+  Support/Format.cpp
   Support/Text.cpp)
-target_link_libraries(CogwayExecutor
-  PUBLIC CogwaySchema fmt::fmt-header-only Threads::Threads)
+target_include_directories(CogwayExecutor SYSTEM PUBLIC ${FMT_INCLUDE_DIR})
+target_link_libraries(CogwayExecutor PUBLIC CogwaySchema Threads::Threads)
+# Parsing these would take most of the time of each of the runtime's files.
+target_precompile_headers(CogwayExecutor PRIVATE
+  <algorithm> <chrono> <condition_variable> <deque> <filesystem> <functional> <map>
+  <random> <ranges> <set> <span> <thread> <unordered_map>
+  <flatbuffers/flatbuffers.h> <fmt/format.h>)
 
 # The CUDA device too. It needs no CUDA header or library to build.
 add_library(CogwayDevices STATIC
@@ -55,6 +61,7 @@ add_library(CogwayDevices STATIC
   CUDA/Transfers.cpp
   Devices/Devices.cpp
   Support/Library.cpp)
+target_precompile_headers(CogwayDevices REUSE_FROM CogwayExecutor)
 target_link_libraries(CogwayDevices PUBLIC CogwayExecutor PRIVATE ${CMAKE_DL_LIBS})
 
 # A training binary depends on no shared library but the C library's.
@@ -186,6 +193,7 @@ add_library(CogwayRuntime STATIC
   Weights/Safetensors.cpp
   Weights/States.cpp
   Weights/Weights.cpp)
+target_precompile_headers(CogwayRuntime REUSE_FROM CogwayExecutor)
 target_include_directories(CogwayRuntime SYSTEM PRIVATE
   ${CRCUTIL_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR} ${TOML_INCLUDE_DIR})
 target_link_libraries(CogwayRuntime

@@ -58,7 +58,7 @@ if(COGWAY_FOREIGN_CXX AND COGWAY_QEMU)
     cmake_path(GET source STEM stem)
     set(object ${CMAKE_CURRENT_BINARY_DIR}/${stem}.${foreign}.o)
     add_custom_command(OUTPUT ${object}
-      COMMAND ${COGWAY_FOREIGN_CXX} -std=c++20 -Og -DFMT_HEADER_ONLY
+      COMMAND ${COGWAY_FOREIGN_CXX} -std=c++20 -Og
               "-I$<JOIN:${includes},;-I>" -MMD -MF ${object}.d
               -c ${source} -o ${object}
       DEPENDS ${source} ${callsHeader} CogwaySchemaHeader
