@@ -97,24 +97,37 @@ add_library(CogwayRuntime STATIC
   Command/Tokenize.cpp
   Command/UpdateOptions.cpp
   Data/Batch.cpp
+  Data/Bytes.cpp
+  Data/Cells.cpp
+  Data/Classes.cpp
+  Data/Conll.cpp
   Data/Corpus.cpp
   Data/Dataset.cpp
   Data/ExampleList.cpp
+  Data/ExampleMaker.cpp
   Data/Fields.cpp
+  Data/Header.cpp
   Data/Inputs.cpp
   Data/Intake.cpp
-  Data/JsonLines.cpp
+  Data/JsonRows.cpp
+  Data/Labels.cpp
+  Data/Layout.cpp
   Data/Loader.cpp
+  Data/Objects.cpp
   Data/ParallelText.cpp
+  Data/Parquet.cpp
   Data/Prefetcher.cpp
+  Data/Quoting.cpp
   Data/Record.cpp
+  Data/Rows.cpp
   Data/Rules.cpp
   Data/Sampler.cpp
   Data/Sentences.cpp
   Data/Source.cpp
-  Data/SubwordIntake.cpp
   Data/Table.cpp
-  Data/Text.cpp
+  Data/TextReader.cpp
+  Data/TokenRows.cpp
+  Data/Workers.cpp
   Eager/DumpFile.cpp
   Eager/Inspector.cpp
   Inference/Evaluate.cpp

@@ -115,6 +115,26 @@ use_cuda_toolkit() {
   CUDA_HOME=$folder/nvidia/cu13
 }
 
+# Sets `pyarrow` to a folder with Arrow's libraries and headers. Debian 12 has
+# none, so they come from the wheel that requirements.txt names.
+fetch_arrow() {
+  local wheel
+  wheel=$(grep '^pyarrow==' "$root/requirements.txt")
+  local folder=${XDG_CACHE_HOME:-$HOME/.cache}/cogway-dev/${wheel/==/-}
+  mkdir -p "${folder%/*}"
+  (
+    flock 9
+    [[ ! -f $folder/complete ]] || exit 0
+    install_packages python3-venv
+    say "Installing Arrow into $folder"
+    python3 -m venv --clear "$folder"
+    "$folder/bin/pip" install --quiet --no-deps --no-compile --target "$folder/wheel" "$wheel" >&2
+    touch "$folder/complete"
+  ) 9>"$folder.lock"
+  # shellcheck disable=SC2034 # The caller reads it.
+  pyarrow=$folder/wheel/pyarrow
+}
+
 # Puts the tools of requirements.txt first on the path. They take gigabytes, so
 # checkouts with the same requirements share one environment.
 use_python() {
@@ -144,5 +164,6 @@ build_tests() {
   [[ $(uname -m) == aarch64 ]] || install_packages g++-aarch64-linux-gnu
   use_python
   use_cuda_toolkit
-  build_project -DCOGWAY_BUILD_TESTS=ON
+  pyarrow=$(python -c 'import sysconfig; print(sysconfig.get_path("platlib"))')/pyarrow
+  build_project -DCOGWAY_BUILD_TESTS=ON "-DCOGWAY_PYARROW=$pyarrow"
 }

@@ -1,3 +1,4 @@
+add_subdirectory(cogway-parquet)
 add_subdirectory(cogway-trainer)
 if(COGWAY_BUILD_COMPILER)
   add_subdirectory(cogway)

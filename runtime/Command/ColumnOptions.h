@@ -9,6 +9,8 @@
 namespace cogway::runtime {
 
 void addColumnOptions(CLI::App &command, RunOptions &options);
+/// The one of those that also applies to generating.
+void addSourcePrefix(CLI::App &command, RunOptions &options);
 
 } // namespace cogway::runtime
 

@@ -7,7 +7,9 @@
 
 namespace cogway::runtime {
 
-static std::string formatExample(const Example &example, Task task) {
+static std::string formatExample(const Example &example,
+                                 const DataRules &rules) {
+  Task task = rules.task;
   auto widen = [&](const std::vector<int32_t> &values, int64_t filler) {
     std::vector<int64_t> column(values.begin(), values.end());
     column.resize(example.ids.size(), filler);
@@ -19,9 +21,9 @@ static std::string formatExample(const Example &example, Task task) {
     std::vector<int64_t> labels(example.target.begin(), example.target.end());
     return row.addIntegers("labels", labels).getLine();
   }
-  if (task != Task::CausalLM)
+  if (task != Task::CausalLM && rules.tokenTypeCount > 0)
     row.addIntegers("token_type_ids", widen(example.types, 0));
-  if (task != Task::Classify) {
+  if (!scoresOnlyExamples(task)) {
     std::vector<int64_t> labels = widen(example.labels, abi::kIgnoredLabel);
     for (const Prediction &prediction : example.predictions)
       labels[prediction.position] = prediction.label;
@@ -30,6 +32,8 @@ static std::string formatExample(const Example &example, Task task) {
   if (example.label)
     row.addInteger(task == Task::Classify ? "label" : "next_sentence_label",
                    *example.label);
+  if (example.value)
+    row.addNumber("label", *example.value);
   return row.getLine();
 }
 
@@ -42,7 +46,7 @@ void tokenize(const Program &program, const RunOptions &options) {
   for (int64_t step = 1; step <= steps; ++step) {
     std::string lines;
     loader.load(step, [&](const Example &example) {
-      lines += formatExample(example, data.getRules().task);
+      lines += formatExample(example, data.getRules());
     });
     printResult(lines);
   }

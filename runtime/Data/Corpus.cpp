@@ -8,32 +8,65 @@
 
 namespace cogway::runtime {
 
-Corpus::Corpus(std::shared_ptr<const WordPiece> wordPiece,
-               const DataRules &rules)
-    : tokenizer(std::move(wordPiece)),
+/// The marks among a document's ids.
+static constexpr int32_t kBlankLine = -1, kBodyLine = -2, kLineEnd = -3;
+
+std::vector<int32_t> encodeDocument(const Tokenizer &tokenizer,
+                                    std::string_view text, bool continues) {
+  std::vector<int32_t> ids;
+  for (; !text.empty(); continues = false) {
+    size_t size = text.size();
+    std::string_view whole = takeLine(text);
+    std::string_view line = trim(whole);
+    if (continues && !line.empty())
+      line = {whole.begin(), line.end()};
+    if (!continues && line.empty())
+      ids.push_back(kBlankLine);
+    // These mark the headings of wikis and of Markdown.
+    else if (!continues && !line.starts_with('=') && !line.starts_with('#'))
+      ids.push_back(kBodyLine);
+    if (!line.empty())
+      tokenizer.append(line, ids, Side::Source, continues);
+    if (whole.size() < size)
+      ids.push_back(kLineEnd);
+  }
+  return ids;
+}
+
+/// The tokens that are a mark alone, with or without a space before it.
+static std::vector<int32_t> findFullStops(const Tokenizer &tokenizer) {
+  std::vector<int32_t> stops;
+  for (std::string mark : {".", "!", "?", "\u3002", "\uff01", "\uff1f"})
+    for (const char *before : {"a", "a "})
+      if (std::vector<int32_t> ids = tokenizer.encode(before + mark);
+          !ids.empty() && trim(tokenizer.decode({&ids.back(), 1})) == mark &&
+          std::ranges::count(stops, ids.back()) == 0)
+        stops.push_back(ids.back());
+  return stops;
+}
+
+Corpus::Corpus(const Tokenizer &tokenizer, const DataRules &rules)
+    : tokenizer(tokenizer), tokenTypeCount(rules.tokenTypeCount),
       makesPairs(rules.task == Task::BertPretrain),
-      room(rules.maxLength - countMarkers(makesPairs)),
-      fullStops(tokenizer->encode(". ! ? \u3002 \uff01 \uff1f")) {
-  std::erase_if(fullStops,
-                [&](int32_t id) { return tokenizer->isSpecial(id); });
+      room(rules.maxLength - getTemplate(tokenizer, makesPairs).size()),
+      fullStops(findFullStops(tokenizer)) {
   sentenceStarts.add(0);
 }
 
-void Corpus::addLine(std::string_view line) {
-  line = trim(line);
-  if (line.empty()) {
-    if (hasBody)
-      endDocument();
-    return;
-  }
-  // These mark the headings of wikis and of Markdown.
-  hasBody |= !line.starts_with('=') && !line.starts_with('#');
-  for (int32_t id : tokenizer->encode(line)) {
-    tokens.add(id);
-    if (++sentenceLength == room || std::ranges::count(fullStops, id) != 0)
+void Corpus::add(std::span<const int32_t> encoded) {
+  for (int32_t id : encoded) {
+    if (id >= 0) {
+      tokens.add(id);
+      if (++sentenceLength == room || std::ranges::count(fullStops, id) != 0)
+        endSentence();
+    } else if (id == kLineEnd) {
       endSentence();
+    } else if (id == kBodyLine) {
+      hasBody = true;
+    } else if (hasBody) {
+      endDocument();
+    }
   }
-  endSentence();
 }
 
 void Corpus::endSentence() {
@@ -42,6 +75,7 @@ void Corpus::endSentence() {
 }
 
 void Corpus::endDocument() {
+  endSentence();
   int64_t firstPassage = size();
   int64_t end = sentenceStarts.size() - 1;
   while (documentStart < end) {
@@ -97,7 +131,7 @@ Example Corpus::get(int64_t index, Random &random) const {
       second = unrelated =
           drawUnrelated(index, second.size(), room - cut, random);
   }
-  Example example = joinSentences(*tokenizer, first, second);
+  Example example = joinSentences(tokenizer, first, second, tokenTypeCount);
   example.label = label;
   example.needsMasking = true;
   return example;

@@ -8,20 +8,28 @@
 #include "runtime/Memory/Spool.h"
 
 #include <cstdint>
-#include <memory>
+#include <span>
 #include <string_view>
 #include <vector>
 
 namespace cogway::runtime {
 
+/// The ids of each line of `text`, with marks between them for `Corpus::add`.
+/// Text that `continues` starts in the line that the text before ended in.
+std::vector<int32_t> encodeDocument(const Tokenizer &tokenizer,
+                                    std::string_view text,
+                                    bool continues = false);
+
 /// Whole sentences are packed into passages, which never span two documents.
 /// Each passage is one example in every epoch; only its pairing is drawn anew.
 class Corpus final : public Source {
 public:
-  Corpus(std::shared_ptr<const WordPiece> tokenizer, const DataRules &rules);
+  /// `tokenizer` must outlive this.
+  Corpus(const Tokenizer &tokenizer, const DataRules &rules);
 
-  /// A blank line ends the document, unless that has only a heading so far.
-  void addLine(std::string_view line);
+  /// Takes what `encodeDocument` gave. A blank line ends the document, unless
+  /// that has only a heading so far.
+  void add(std::span<const int32_t> encoded);
   void endDocument();
 
   /// Fails if there is too little text to draw a random next sentence from.
@@ -44,7 +52,8 @@ private:
   std::vector<int32_t> drawUnrelated(int64_t index, size_t wanted, size_t most,
                                      Random &random) const;
 
-  std::shared_ptr<const WordPiece> tokenizer;
+  const Tokenizer &tokenizer;
+  int64_t tokenTypeCount;
   bool makesPairs;
   /// Most tokens in a passage.
   int64_t room;

@@ -1,15 +1,27 @@
 #include "runtime/Data/Dataset.h"
 
+#include "runtime/ABI/Names.h"
+#include "runtime/Data/Header.h"
 #include "runtime/Data/Intake.h"
 #include "runtime/Records/RecordFile.h"
 #include "runtime/Support/Error.h"
 #include "runtime/Support/Text.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 namespace cogway::runtime {
+
+/// Only the options that were given count.
+static void addColumns(const ColumnNames &columns, Hasher &hasher) {
+  for (const auto &[role, name] : {std::pair("text", columns.text),
+                                   {"pair", columns.textPair},
+                                   {"label", columns.label},
+                                   {"prompt", columns.prompt},
+                                   {"completion", columns.completion},
+                                   {"prefix", columns.sourcePrefix}})
+    if (!name.empty())
+      hasher.addField(fmt::format("{}={}", role, name));
+}
 
 Dataset::Dataset(std::span<const std::string> patterns, DataRules modelRules,
                  MissingVocabulary ifMissing)
@@ -27,7 +39,6 @@ void Dataset::read(std::span<const Input> inputs, const std::string &place,
                    MissingVocabulary ifMissing) {
   Hasher hasher;
   Intake intake(rules, ifMissing);
-  SubwordIntake &subwords = intake.getSubwords();
   for (const Input &input : inputs) {
     if (input.targetPath.empty())
       addFile(MappedFile(input.path), intake, hasher);
@@ -35,12 +46,12 @@ void Dataset::read(std::span<const Input> inputs, const std::string &place,
       addParallelText(input, intake);
   }
 
-  if (subwords.isLearning()) {
+  if (intake.isLearning()) {
     if (size() > 0)
       fail("{}: some examples are token ids and some are raw text, but the "
            "model has no tokenizer. Name that of the ids with --tokenizer",
            place);
-    rules.tokenizerFiles = subwords.learnVocabulary();
+    rules.tokenizerFiles = intake.learnVocabulary();
     rules.hasTokenizer = true;
     return;
   }
@@ -55,15 +66,18 @@ void Dataset::read(std::span<const Input> inputs, const std::string &place,
            recordFiles.front());
     if (size() == 0)
       fail("the data is empty: it has no examples");
-    nameClasses(intake.getFoundClasses());
   });
+  if (hasClasses(rules.task) && readsLabels(rules) && recordFiles.empty())
+    settleClasses(intake.getCensus());
 
-  tokenizer = intake.getTokenizer();
-  if (tokenizer || subwords.hasUsedTokenizer())
+  if (isMasked(rules.task))
+    tokenizer = intake.getMaker().getTokenizer();
+  if (intake.getMaker().hasUsedTokenizer())
     for (const auto &[name, contents] : rules.tokenizerFiles)
       hasher.addField(contents);
   if (rules.task == Task::Translate)
-    hasher.addField(subwords.getPairHash());
+    hasher.addField(intake.getPairHash());
+  addColumns(rules.columns, hasher);
   hash = hasher.getHex();
 }
 
@@ -73,32 +87,30 @@ void Dataset::addParallelText(const Input &input, Intake &intake) {
   // One of the two may have been found by its suffix alone.
   for (const MappedFile *file : {&source, &target})
     detectFormat(*file, rules.task);
-  addSource(openParallelText(source, target, intake));
-  intake.getSubwords().report(
-      fmt::format("{} to {}", input.path, input.targetPath));
+  addSource(
+      intake.readRows(*openParallelText(source, target),
+                      fmt::format("{} to {}", input.path, input.targetPath)));
 }
 
 void Dataset::addFile(const MappedFile &file, Intake &intake, Hasher &hasher) {
-  switch (detectFormat(file, rules.task)) {
-  case Format::Records:
-    addRecords(file.getPath(), hasher);
-    return;
-  case Format::JsonLines:
-    addSource(openJsonLines(file, intake));
-    break;
-  case Format::Table:
-    addSource(openTable(file, intake));
-    break;
-  case Format::Text:
-    if (rules.task == Task::CausalLM)
-      addSource(openText(file, intake));
-    else
-      intake.addDocuments(file);
-    break;
-  }
-  intake.reportRows(file.getPath().native());
-  intake.getSubwords().report(file.getPath().native());
+  const std::string &path = file.getPath().native();
+  Format format = detectFormat(file, rules.task);
+  if (format == Format::Records)
+    return addRecords(path, hasher);
   hasher.addFile(file);
+  if (format == Format::Text &&
+      (rules.task == Task::CausalLM || isMasked(rules.task)) &&
+      !startsAsTable(file, rules)) {
+    if (namesTextColumns(rules.columns))
+      note("{}: read as plain text, as no header names those columns", path);
+    if (isMasked(rules.task))
+      intake.readDocuments(file);
+    else
+      addSource(rules.hasTokenizer ? intake.readWindows(file)
+                                   : openBytes(file, rules));
+    return;
+  }
+  addSource(intake.readRows(*openRows(file, format, rules), path));
 }
 
 void Dataset::addRecords(const std::string &path, Hasher &hasher) {
@@ -117,16 +129,13 @@ void Dataset::addSource(std::unique_ptr<Source> source) {
   sources.push_back(std::move(source));
 }
 
-/// Sorts the names, so that the order of the rows does not decide the classes.
-void Dataset::nameClasses(const std::vector<std::string> &found) {
-  if (found.empty())
-    return;
-  rules.classes = found;
-  std::ranges::sort(rules.classes);
-  for (const std::string &name : found)
-    classOfLabel.push_back(static_cast<int32_t>(
-        std::ranges::find(rules.classes, name) - rules.classes.begin()));
-  note("The classes are, from 0: {}", fmt::join(rules.classes, ", "));
+void Dataset::settleClasses(const LabelCensus &census) {
+  bool wereSettled = std::exchange(rules.areClassesSettled, true);
+  if (!wereSettled && areUnnamed(rules.classes))
+    rules.classes = census.nameClasses();
+  classOfLabel = census.findClasses(rules.classes, wereSettled);
+  if (!wereSettled)
+    census.report(rules.classes, classOfLabel);
 }
 
 std::pair<const Source &, int64_t> Dataset::find(int64_t index) const {
@@ -145,8 +154,13 @@ Example Dataset::get(int64_t index, Random random) const {
   if (example.needsMasking)
     drawMasks(example, *tokenizer, rules.maxPredictions, random);
   example.areLabelsTags = rules.task == Task::ClassifyTokens;
-  if (!classOfLabel.empty())
+  if (classOfLabel.empty())
+    return example;
+  if (example.label)
     example.label = classOfLabel[*example.label];
+  for (int32_t &tag : example.labels)
+    if (tag != abi::kIgnoredLabel)
+      tag = classOfLabel[tag];
   return example;
 }
 

@@ -6,7 +6,6 @@
 #include "runtime/Data/Inputs.h"
 #include "runtime/Data/Source.h"
 #include "runtime/Support/Hash.h"
-#include "runtime/Tokenizer/WordPiece.h"
 
 #include <cstdint>
 #include <memory>
@@ -16,6 +15,10 @@
 #include <vector>
 
 namespace cogway::runtime {
+
+class Intake;
+class LabelCensus;
+class Tokenizer;
 
 class Dataset {
 public:
@@ -46,20 +49,20 @@ private:
   void addFile(const MappedFile &file, Intake &intake, Hasher &hasher);
   void addRecords(const std::string &path, Hasher &hasher);
   void addSource(std::unique_ptr<Source> source);
-  void nameClasses(const std::vector<std::string> &found);
+  void settleClasses(const LabelCensus &census);
   /// The source of an example, and the example's index there.
   std::pair<const Source &, int64_t> find(int64_t index) const;
 
   DataRules rules;
+  /// Null unless masks are drawn.
+  std::shared_ptr<const Tokenizer> tokenizer;
   std::vector<std::unique_ptr<Source>> sources;
   /// The number of each source's first example, and then the total.
   std::vector<int64_t> starts{0};
   std::vector<std::string> recordFiles;
   int64_t recordCount = 0;
 
-  /// Null unless the data needs it.
-  std::shared_ptr<const WordPiece> tokenizer;
-  /// The class of each label in the sources, if the data named the classes.
+  /// The class of each label in the sources.
   std::vector<int32_t> classOfLabel;
   std::string hash;
 };

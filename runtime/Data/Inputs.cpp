@@ -1,5 +1,6 @@
 #include "runtime/Data/Inputs.h"
 
+#include "runtime/Data/Header.h"
 #include "runtime/Data/Source.h"
 #include "runtime/Support/Error.h"
 #include "runtime/Support/Text.h"
@@ -47,8 +48,10 @@ std::vector<std::string> splitAtCommas(std::span<const std::string> lists) {
   return patterns;
 }
 
-bool isText(const std::string &path) {
-  return detectFormat(MappedFile(path), Task::Translate) == Format::Text;
+bool isText(const std::string &path, const DataRules &rules) {
+  MappedFile file(path);
+  return detectFormat(file, Task::Translate) == Format::Text &&
+         !startsAsTable(file, rules);
 }
 
 /// What comes before the suffix of `language`, if the path ends in that.
@@ -94,7 +97,7 @@ std::vector<Input> pairBySuffix(const std::vector<std::string> &paths,
 
   std::vector<Input> inputs;
   for (const std::string &path : paths) {
-    if (!isText(path)) {
+    if (!isText(path, rules)) {
       inputs.push_back({path});
     } else if (std::optional<std::string> stem = findStem(path, from)) {
       inputs.push_back({path, requireSide(*stem, to)});
@@ -134,9 +137,10 @@ std::vector<Input> listInputs(std::span<const std::string> patterns,
   if (hasLanguages)
     return pairBySuffix(paths, rules);
 
-  if (rules.task == Task::Translate && std::ranges::any_of(paths, isText)) {
+  auto isPlain = [&](const std::string &path) { return isText(path, rules); };
+  if (rules.task == Task::Translate && std::ranges::any_of(paths, isPlain)) {
     // The order of a glob's matches says nothing about the direction.
-    if (paths.size() != 2 || hasGlob || !std::ranges::all_of(paths, isText))
+    if (paths.size() != 2 || hasGlob || !std::ranges::all_of(paths, isPlain))
       fail("{}: to translate plain text, name exactly two files, the source "
            "and then the target, or pair them by suffix with --source-lang and "
            "--target-lang",

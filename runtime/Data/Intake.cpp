@@ -1,135 +1,226 @@
 #include "runtime/Data/Intake.h"
 
+#include "runtime/ABI/Names.h"
+#include "runtime/Data/Cells.h"
+#include "runtime/Data/TextReader.h"
+#include "runtime/Data/Workers.h"
 #include "runtime/Support/Error.h"
 #include "runtime/Support/Text.h"
-#include "runtime/Tokenizer/TokenizerFiles.h"
 
 #include <algorithm>
-#include <charconv>
 
 namespace cogway::runtime {
+namespace {
+
+/// What has become of one file's rows.
+class Tally {
+public:
+  explicit Tally(const DataRules &rules) : rules(rules) {}
+
+  void add(const Row &row) {
+    bool isSkipped = row.examples.empty();
+    if (row.hasTokens) {
+      withoutTokens += isSkipped ? 1 : 0;
+      return;
+    }
+    Counts &counts = row.isPrompt ? prompts : texts;
+    ++counts.all;
+    if (row.isTooLong)
+      ++(isSkipped ? counts.longAndSkipped : counts.tooLong);
+    else if (isSkipped || (scoresOnlyExamples(rules.task) && isBlank(row.text)))
+      ++counts.blank;
+  }
+
+  void report(std::string_view name) const {
+    if (withoutTokens > 0)
+      note("{}: left out {} with no tokens", name,
+           formatCount(withoutTokens, "line"));
+    if (prompts.all > 0)
+      note("{}: read {}, skipped {} with no completion and {} whose prompt "
+           "alone fills --max-length, and truncated {} to {} tokens",
+           name, formatCount(prompts.all, "prompt"), prompts.blank,
+           prompts.longAndSkipped, prompts.tooLong, rules.maxLength);
+    if (texts.all > 0)
+      note("{}: read {}", name, describeTexts());
+    if (texts.tooLong > 0 && rules.ignoresLabels &&
+        rules.task == Task::ClassifyTokens)
+      note("warning: {}: the words past --max-length get no tag", name);
+  }
+
+private:
+  struct Counts {
+    int64_t all = 0, blank = 0, tooLong = 0, longAndSkipped = 0;
+  };
+
+  std::string describeTexts() const {
+    std::string rows = formatCount(texts.all, "row");
+    if (isMasked(rules.task))
+      return rows;
+    if (rules.task == Task::CausalLM)
+      return fmt::format("{}, skipped {} with no text, and cut {} into windows "
+                         "of {} tokens",
+                         rows, texts.blank, texts.tooLong, rules.maxLength);
+    if (rules.task == Task::Translate)
+      rows = fmt::format("{}, skipped {} with a blank side",
+                         formatCount(texts.all, "pair"), texts.blank);
+    else if (texts.blank > 0 && rules.task == Task::ClassifyTokens)
+      rows += fmt::format(", skipped {} with no words", texts.blank);
+    else if (texts.blank > 0)
+      rows += fmt::format(", {} of them with no text", texts.blank);
+    return fmt::format("{}, and truncated {} to {} tokens", rows, texts.tooLong,
+                       rules.maxLength);
+  }
+
+  const DataRules &rules;
+  Counts texts, prompts;
+  int64_t withoutTokens = 0;
+};
+
+/// The next part of a text, up to a place where cutting changes no id. It is
+/// empty only at the end.
+std::string takePart(TextReader &text, const Tokenizer &tokenizer) {
+  // An added token that starts before the cut has to be seen whole.
+  constexpr size_t kMargin = 1 << 10;
+  for (size_t least = 2 * kJobBytes;; least *= 2) {
+    std::string_view shown = text.peek(least);
+    size_t cut = tokenizer.findCut(shown, kJobBytes);
+    if (cut + kMargin <= shown.size() || text.showsEnd()) {
+      text.skip(cut);
+      return std::string(shown.substr(0, cut));
+    }
+  }
+}
+
+/// The ids of a part of a text, given the byte before it if there is one.
+using Encode =
+    std::function<std::vector<int32_t>(std::string_view, std::optional<char>)>;
+
+/// Calls `encode` on the parts of a file, on several threads, and `consume` on
+/// their ids in order.
+void tokenizeInParts(
+    const MappedFile &file, const Tokenizer &tokenizer, int threads,
+    const Encode &encode,
+    const std::function<void(std::span<const int32_t>)> &consume) {
+  const std::string &path = file.getPath().native();
+  TextReader text(file);
+  std::optional<char> last;
+  runInOrder(threads, [&]() -> std::optional<Job> {
+    std::string part = takePart(text, tokenizer);
+    if (part.empty())
+      return std::nullopt;
+    std::optional<char> before = std::exchange(last, part.back());
+    auto ids = std::make_shared<std::vector<int32_t>>();
+    return Job{[&, ids, before, part = std::move(part)] {
+                 *ids = atPlace(path, [&] { return encode(part, before); });
+               },
+               [&, ids] { atPlace(path, [&] { consume(*ids); }); }};
+  });
+}
+
+} // namespace
 
 Intake::Intake(const DataRules &rules, MissingVocabulary ifMissing)
-    : rules(rules), subwords(rules, ifMissing) {
-  // These are what transformers calls classes that have no names.
-  for (size_t index = 0; index < rules.classes.size(); ++index)
-    areClassesUnnamed &= rules.classes[index] == fmt::format("LABEL_{}", index);
-}
+    : rules(rules),
+      lacksVocabulary(rules.task == Task::Translate && !rules.hasTokenizer &&
+                      ifMissing == MissingVocabulary::Learn),
+      maker(rules), census(rules.task, rules.classes) {}
 
-const WordPiece &Intake::requireTokenizer(std::string_view purpose) {
-  if (tokenizer)
-    return *tokenizer;
-  if (!hasVocabulary(rules.tokenizerFiles))
-    fail("{} needs a WordPiece tokenizer, but the model has none. Name a "
-         "vocab.txt, a tokenizer.json or their folder with --tokenizer",
-         purpose);
-  tokenizer = atPlace("cannot use the tokenizer", [&] {
-    auto parsed =
-        std::make_shared<WordPiece>(parseTokenizer(rules.tokenizerFiles));
-    if (parsed->size() > rules.vocabularySize)
-      fail("it has {} tokens, but the model's vocab_size is {}", parsed->size(),
-           rules.vocabularySize);
-    // Masking comes later, when its lack could not stop the run from starting.
-    if (isMasked(rules.task))
-      parsed->getMaskId();
-    return parsed;
+std::unique_ptr<Source> Intake::readRows(RowReader &reader,
+                                         std::string_view name) {
+  auto examples = std::make_unique<ExampleList>(store);
+  Tally tally(rules);
+  auto make = [&](Row &row) {
+    if (row.hasTokens || !lacksVocabulary)
+      maker.make(row);
+  };
+  forEachRow(reader, rules, make, [&](Row &row) {
+    tally.add(row);
+    setLabels(row, reader);
+    for (const Example &example : row.examples)
+      examples->add(example);
+    if (!row.hasTokens && rules.task == Task::Translate)
+      takeTranslation(row);
+    if (!row.hasTokens && isMasked(rules.task)) {
+      getCorpus().add(row.document);
+      corpus->endDocument();
+    }
   });
-  return *tokenizer;
-}
-
-const WordPiece &Intake::prepareForText(bool isPair) {
-  if (isPair && rules.tokenTypeCount < 2)
-    fail("a pair of sentences needs two token types, but the model's "
-         "type_vocab_size is {}",
-         rules.tokenTypeCount);
-  int64_t least = countMarkers(isPair) + (isPair ? 2 : 1);
-  if (rules.maxLength < least)
-    fail("raw text needs a --max-length of at least {}", least);
-  return requireTokenizer("raw text");
-}
-
-int32_t Intake::findClass(std::string_view label) {
-  if (label.empty())
-    fail("the label is empty");
-  if (auto named = std::ranges::find(rules.classes, label);
-      named != rules.classes.end()) {
-    hasClassNumbers = true;
-    return static_cast<int32_t>(named - rules.classes.begin());
+  if (!isLearning()) {
+    for (const std::string &remark : reader.getRemarks())
+      note("{}", remark);
+    tally.report(name);
   }
-  int64_t number = 0;
-  auto [stop, error] = std::from_chars(label.begin(), label.end(), number);
-  if (error == std::errc() && stop == label.end()) {
-    hasClassNumbers = true;
-    return rules.checkExampleLabel(number, "label");
+  return examples;
+}
+
+void Intake::setLabels(Row &row, const RowReader &reader) {
+  std::vector<int32_t> indices = countLabels(row, reader, census);
+  for (Example &example : row.examples) {
+    example.value = row.value;
+    if (rules.task == Task::Classify && !rules.ignoresLabels)
+      example.label = indices.front();
+    if (rules.task == Task::ClassifyTokens)
+      for (int32_t &label : example.labels)
+        if (label != abi::kIgnoredLabel)
+          label = rules.ignoresLabels ? 0 : indices[label];
   }
-  if (!areClassesUnnamed)
-    fail("the label '{}' is none of the model's classes: {}", label,
-         formatBriefly(rules.classes));
-
-  auto found = std::ranges::find(foundClasses, label);
-  if (found != foundClasses.end())
-    return static_cast<int32_t>(found - foundClasses.begin());
-  if (foundClasses.size() == rules.classes.size())
-    fail("the label '{}' is one too many: the model has {} classes "
-         "(--num-labels), and the data has already named {}. Names must match "
-         "exactly",
-         label, rules.classes.size(), formatBriefly(foundClasses));
-  foundClasses.emplace_back(label);
-  return static_cast<int32_t>(foundClasses.size() - 1);
 }
 
-const std::vector<std::string> &Intake::getFoundClasses() const {
-  if (!foundClasses.empty() && hasClassNumbers)
-    fail("some labels are numbers, and others are names: {}",
-         formatBriefly(foundClasses));
-  if (!foundClasses.empty() && foundClasses.size() < rules.classes.size())
-    fail("the model has {} classes (--num-labels), but the data names only {}. "
-         "Give the labels as numbers, or name the classes in the config's "
-         "id2label",
-         rules.classes.size(), formatBriefly(foundClasses));
-  return foundClasses;
+void Intake::takeTranslation(const Row &row) {
+  if (hasBlankSide(row))
+    return;
+  pairHasher.addField(row.text);
+  pairHasher.addField(row.pair);
+  if (!lacksVocabulary)
+    return;
+  if (!learner)
+    learner.emplace(std::min(rules.vocabularySize, rules.classCount),
+                    rules.special);
+  learner->add(rules.columns.sourcePrefix + row.text);
+  learner->add(row.pair);
 }
 
-Example Intake::makeLabelled(std::string_view text, std::string_view pair,
-                             std::string_view label) {
-  const WordPiece &wordPiece = prepareForText(!pair.empty());
-  std::vector<int32_t> textIds = wordPiece.encode(text);
-  std::vector<int32_t> pairIds = wordPiece.encode(pair);
-  Tokens first = textIds;
-  Tokens second = pairIds;
-  ++rows;
-  if (truncateLongestFirst(first, second,
-                           rules.maxLength - countMarkers(!second.empty())))
-    ++truncatedRows;
-  Example example = joinSentences(wordPiece, first, second);
-  example.label = findClass(label);
-  return example;
-}
-
-void Intake::reportRows(std::string_view path) {
-  if (rows > 0)
-    note("{}: read {}, and truncated {} to {} tokens", path,
-         formatCount(rows, "row"), truncatedRows, rules.maxLength);
-  rows = truncatedRows = 0;
+std::unique_ptr<Source> Intake::readWindows(const MappedFile &file) {
+  const std::string &path = file.getPath().native();
+  const Tokenizer &tokenizer =
+      *atPlace(path, [&] { return &maker.requireTokenizer("raw text"); });
+  auto examples = std::make_unique<ExampleList>(store);
+  std::vector<int32_t> pending;
+  auto flush = [&](bool isComplete) {
+    for (const Example &example : maker.takeWindows(pending, isComplete))
+      examples->add(example);
+  };
+  tokenizeInParts(
+      file, tokenizer, rules.threads,
+      [&](std::string_view part, std::optional<char> before) {
+        std::vector<int32_t> ids;
+        tokenizer.append(part, ids, Side::Source, before.has_value());
+        return ids;
+      },
+      [&](std::span<const int32_t> ids) {
+        pending.insert(pending.end(), ids.begin(), ids.end());
+        flush(/*isComplete=*/false);
+      });
+  flush(/*isComplete=*/true);
+  return examples;
 }
 
 Corpus &Intake::getCorpus() {
-  if (!corpus) {
-    prepareForText(rules.task == Task::BertPretrain);
-    corpus = std::make_unique<Corpus>(tokenizer, rules);
-  }
+  if (!corpus)
+    corpus = std::make_unique<Corpus>(
+        maker.prepareForText(rules.task == Task::BertPretrain), rules);
   return *corpus;
 }
 
-void Intake::addDocument(std::string_view text) {
-  while (!text.empty())
-    getCorpus().addLine(takeLine(text));
-  getCorpus().endDocument();
-}
-
-void Intake::addDocuments(const MappedFile &file) {
+void Intake::readDocuments(const MappedFile &file) {
   atPlace(file.getPath().native(), [&] { getCorpus(); });
-  forEachLine(file, [&](std::string_view line) { corpus->addLine(line); });
+  const Tokenizer &tokenizer = *maker.getTokenizer();
+  tokenizeInParts(
+      file, tokenizer, rules.threads,
+      [&](std::string_view part, std::optional<char> before) {
+        return encodeDocument(tokenizer, part, before.value_or('\n') != '\n');
+      },
+      [&](std::span<const int32_t> ids) { corpus->add(ids); });
   corpus->endDocument();
 }
 

@@ -1,9 +1,7 @@
-#include "runtime/Data/Intake.h"
-#include "runtime/Data/Source.h"
+#include "runtime/Data/Rows.h"
+#include "runtime/Data/TextReader.h"
 #include "runtime/Support/Error.h"
-#include "runtime/Support/Lines.h"
 #include "runtime/Support/Text.h"
-#include "runtime/Tokenizer/Unicode.h"
 
 namespace cogway::runtime {
 namespace {
@@ -20,33 +18,23 @@ struct LineCounts {
   }
 };
 
-LineCounts checkLines(const MappedFile &file) {
+LineCounts countLines(const MappedFile &file) {
   LineCounts counts;
-  bool hasLoneReturn = false;
-  forEachLine(file, [&](std::string_view line) {
-    checkUtf8(line);
+  TextReader text(file);
+  while (std::optional<std::string_view> line = text.readLine()) {
     ++counts.all;
-    if (trim(line).empty())
+    if (trim(*line).empty())
       ++counts.blank;
     else
       counts.needed = counts.all;
-    hasLoneReturn |= trim(line).find('\r') != std::string_view::npos;
-  });
-  if (hasLoneReturn && counts.needed == 1)
-    fail("{}: the lines end in a lone CR. Save the file with LF or CRLF",
-         file.getPath().native());
+  }
   return counts;
 }
 
-} // namespace
-
-std::unique_ptr<Source> openParallelText(const MappedFile &source,
-                                         const MappedFile &target,
-                                         Intake &intake) {
-  const std::string &sourcePath = source.getPath().native();
-  const std::string &targetPath = target.getPath().native();
-  LineCounts sources = checkLines(source);
-  LineCounts targets = checkLines(target);
+/// Fails unless the two files' lines pair up.
+int64_t countPairs(const MappedFile &source, const MappedFile &target) {
+  LineCounts sources = countLines(source);
+  LineCounts targets = countLines(target);
   // With as many texts, one side ends later only if a stray blank line has
   // pushed the rest of it down.
   bool isShifted = sources.needed != targets.needed &&
@@ -54,20 +42,40 @@ std::unique_ptr<Source> openParallelText(const MappedFile &source,
   if (sources.needed > targets.all || targets.needed > sources.all || isShifted)
     fail("{} has {}, but {} has {}. Each line needs its translation on the "
          "same line of the other file",
-         sourcePath, sources.describe(), targetPath, targets.describe());
+         source.getPath().native(), sources.describe(),
+         target.getPath().native(), targets.describe());
+  return std::max(sources.needed, targets.needed);
+}
 
-  std::unique_ptr<ExampleList> examples = intake.startList();
-  LineReader sourceLines(source);
-  LineReader targetLines(target);
-  for (int64_t line = 1; line <= std::max(sources.needed, targets.needed);
-       ++line)
-    atPlace(
-        fmt::format("{0}:{2} and {1}:{2}", sourcePath, targetPath, line), [&] {
-          intake.getSubwords().addPair(trim(sourceLines.read().value_or("")),
-                                       trim(targetLines.read().value_or("")),
-                                       *examples);
-        });
-  return examples;
+class ParallelText final : public RowReader {
+public:
+  ParallelText(const MappedFile &source, const MappedFile &target)
+      : pairs(countPairs(source, target)), sources(source), targets(target) {}
+
+  bool read(Row &row) override {
+    row.number = sources.getLine();
+    if (row.number > pairs)
+      return false;
+    row.text = trim(sources.readLine().value_or(""));
+    row.pair = trim(targets.readLine().value_or(""));
+    return true;
+  }
+
+  std::string locate(int64_t number) const override {
+    return sources.locate(number) + " and " + targets.locate(number);
+  }
+
+private:
+  int64_t pairs;
+  TextReader sources;
+  TextReader targets;
+};
+
+} // namespace
+
+std::unique_ptr<RowReader> openParallelText(const MappedFile &source,
+                                            const MappedFile &target) {
+  return std::make_unique<ParallelText>(source, target);
 }
 
 } // namespace cogway::runtime

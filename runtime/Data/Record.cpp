@@ -59,14 +59,15 @@ Example parseRecord(std::string_view record, const DataRules &rules) {
 
   Example example;
   example.ids = rules.takeIds(ids, real);
-  example.types = rules.takeTypes(
-      getColumn(features, "segment_ids", "input_ids", ids.size()), real,
-      "segment_ids");
+  if (rules.tokenTypeCount > 0)
+    example.types = rules.takeTypes(
+        getColumn(features, "segment_ids", "input_ids", ids.size()), real,
+        "segment_ids");
   if (isMasked(rules.task)) {
     example.predictions = readPredictions(features, real, rules);
     rules.checkPredictionCount(example);
   }
-  if (labelsExamples(rules.task)) {
+  if (labelsExamples(rules.task) && !rules.ignoresLabels) {
     const char *name =
         rules.task == Task::Classify ? "label_ids" : "next_sentence_labels";
     std::vector<int64_t> label = features.getIntegers(name);

@@ -1,21 +1,38 @@
 #include "runtime/Data/Sentences.h"
 
+#include "runtime/Support/Error.h"
+
 #include <algorithm>
 #include <cmath>
 
 namespace cogway::runtime {
 
-Example joinSentences(const WordPiece &tokenizer, Tokens first, Tokens second) {
+Example joinSentences(const Tokenizer &tokenizer, Tokens first, Tokens second,
+                      int64_t tokenTypeCount) {
+  const Template &form = getTemplate(tokenizer, !second.empty());
   Example example;
-  example.ids.push_back(tokenizer.getStartId());
-  auto append = [&](Tokens sentence, int32_t type) {
-    example.ids.insert(example.ids.end(), sentence.begin(), sentence.end());
-    example.ids.push_back(tokenizer.getSeparatorId());
+  example.ids.reserve(form.size() + first.size() + second.size());
+  auto append = [&](Tokens tokens, int32_t type) {
+    example.ids.insert(example.ids.end(), tokens.begin(), tokens.end());
+    if (tokenTypeCount < 2 || (type == 0 && example.types.empty()))
+      return;
+    if (type >= tokenTypeCount)
+      fail("the tokenizer gives the token type {}, but the model's "
+           "type_vocab_size is {}",
+           type, tokenTypeCount);
+    example.types.resize(example.ids.size() - tokens.size());
     example.types.resize(example.ids.size(), type);
   };
-  append(first, 0);
+  auto mark = [&](std::span<const Template::Marker> markers) {
+    for (const Template::Marker &marker : markers)
+      append({&marker.id, 1}, marker.type);
+  };
+  mark(form.before);
+  append(first, form.firstType);
+  mark(form.between);
   if (!second.empty())
-    append(second, 1);
+    append(second, form.secondType);
+  mark(form.after);
   return example;
 }
 
@@ -30,7 +47,7 @@ bool truncateLongestFirst(Tokens &first, Tokens &second, size_t limit) {
   return true;
 }
 
-void drawMasks(Example &example, const WordPiece &tokenizer, int64_t limit,
+void drawMasks(Example &example, const Tokenizer &tokenizer, int64_t limit,
                Random &random) {
   constexpr double kScoredShare = 0.15;
   constexpr double kMaskedShare = 0.8;
@@ -46,7 +63,7 @@ void drawMasks(Example &example, const WordPiece &tokenizer, int64_t limit,
   positions.resize(std::min({wanted, limit, std::ssize(positions)}));
   std::ranges::sort(positions);
 
-  int32_t mask = tokenizer.getMaskId();
+  int32_t mask = *tokenizer.getRoles().mask;
   for (int32_t position : positions) {
     int32_t &id = example.ids[position];
     example.predictions.push_back({position, id});

@@ -1,11 +1,11 @@
-// Turns tokenized sentences into BERT's examples.
+// Turns tokenized sentences into examples.
 
 #ifndef COGWAY_RUNTIME_DATA_SENTENCES_H
 #define COGWAY_RUNTIME_DATA_SENTENCES_H
 
 #include "runtime/Data/Example.h"
 #include "runtime/Support/Random.h"
-#include "runtime/Tokenizer/WordPiece.h"
+#include "runtime/Tokenizer/Tokenizer.h"
 
 #include <cstdint>
 #include <span>
@@ -14,11 +14,14 @@ namespace cogway::runtime {
 
 using Tokens = std::span<const int32_t>;
 
-/// The tokens that `joinSentences` adds.
-inline int64_t countMarkers(bool isPair) { return isPair ? 3 : 2; }
+inline const Template &getTemplate(const Tokenizer &tokenizer, bool isPair) {
+  return isPair ? tokenizer.getPairTemplate() : tokenizer.getSingleTemplate();
+}
 
-/// "[CLS] first [SEP]", and then "second [SEP]" unless that is empty.
-Example joinSentences(const WordPiece &tokenizer, Tokens first, Tokens second);
+/// The sentences in the tokenizer's template: that for one, if `second` is
+/// empty. The example has types only if the model has several.
+Example joinSentences(const Tokenizer &tokenizer, Tokens first, Tokens second,
+                      int64_t tokenTypeCount);
 
 /// Cuts the ends off, the longer sentence's first, until the two have at most
 /// `limit` tokens. Returns whether it cut any.
@@ -27,7 +30,7 @@ bool truncateLongestFirst(Tokens &first, Tokens &second, size_t limit);
 /// Chooses 15% of the tokens that are not special, at least one and at most
 /// `limit`, as predictions. Of those, 80% become the mask token, 10% become a
 /// random token and 10% stay.
-void drawMasks(Example &example, const WordPiece &tokenizer, int64_t limit,
+void drawMasks(Example &example, const Tokenizer &tokenizer, int64_t limit,
                Random &random);
 
 } // namespace cogway::runtime

@@ -1,5 +1,6 @@
 #include "runtime/Data/Source.h"
 
+#include "runtime/Data/TextReader.h"
 #include "runtime/Records/RecordFile.h"
 #include "runtime/Support/Error.h"
 #include "runtime/Support/Text.h"
@@ -26,13 +27,13 @@ constexpr auto kUnsupportedFormats = std::to_array<UnsupportedFormat>({
     {"xz-compressed data", ".xz", "\xfd\x37zXZ\0"sv},
     {"Zstandard-compressed data", ".zst", "\x28\xb5\x2f\xfd"},
     {"LZ4-compressed data", ".lz4", "\x04\x22\x4d\x18"},
+    {"a spreadsheet's own format", ".xlsx", ""},
+    {"a spreadsheet's own format", ".xls", "\xd0\xcf\x11\xe0"},
+    {"a spreadsheet's own format", ".ods", ""},
     {"a zip archive", ".zip", "PK\x03\x04"},
     {"a tar archive", ".tar", ""},
-    {"Parquet", ".parquet", "PAR1\x15"},
     {"Arrow", ".arrow", "ARROW1\0\0"sv},
     {"a NumPy array", ".npy", "\x93NUMPY"},
-    {"CSV", ".csv", ""},
-    {"TSV", ".tsv", ""},
     {"TFRecord", ".tfrecord", ""},
     {"TFRecord", ".tfrecords", ""},
     {"TFRecord", ".tf_record", ""},
@@ -52,14 +53,14 @@ bool isNamedAsRecords(const std::filesystem::path &path) {
          stem.ends_with(".tf_record");
 }
 
-/// By its byte-order mark, or by the zeros in its first Latin characters.
-bool isUtf16(std::string_view text) {
-  auto isZero = [&](size_t index) {
-    return index < text.size() && text[index] == 0;
-  };
-  return text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff") ||
-         (isZero(0) == isZero(2) && isZero(1) == isZero(3) &&
-          isZero(0) != isZero(1));
+bool isParquet(std::string_view contents) {
+  return contents.starts_with("PAR1") && contents.ends_with("PAR1");
+}
+
+bool startsAsJson(const MappedFile &file) {
+  TextReader text(file);
+  std::string_view start = text.peek(kLongestLead);
+  return start.find_first_not_of(" \t\r\n") == start.find_first_of("{[");
 }
 
 } // namespace
@@ -71,40 +72,37 @@ Lengths Source::measure(int64_t index, Random &random) const {
 
 Format detectFormat(const MappedFile &file, Task task) {
   std::string extension = toLower(file.getPath().extension().native());
-  if (task == Task::Custom && !isUtf16(file.getContents())) {
-    std::string_view start = file.getContents().substr(0, kLongestLead);
-    if (start.find_first_not_of("\xef\xbb\xbf \t\r\n") != start.find('{'))
-      fail("{}: a model that names its own fields reads JSON Lines, with an "
-           "object on each line",
-           file.getPath().native());
-    return Format::JsonLines;
-  }
-  if (task != Task::CausalLM) {
-    if (isNamedAsRecords(file.getPath()) ||
-        RecordReader::recognizes(file.getPath())) {
-      if (task == Task::Translate)
-        fail("{}: TFRecords are read only for BERT's tasks. Convert them to "
-             "parallel text, or to JSON Lines",
-             file.getPath().native());
-      return Format::Records;
-    }
-    if (isUtf16(file.getContents()))
-      fail("{}: the text is UTF-16. Save it as UTF-8", file.getPath().native());
-    // The table reader can tell what separates a CSV file's columns.
-    if (extension == ".tsv" || extension == ".csv")
-      return Format::Table;
+  const std::string &path = file.getPath().native();
+  if (extension == ".parquet" || isParquet(file.getContents()))
+    return Format::Parquet;
+  if (task != Task::CausalLM && task != Task::Custom &&
+      (isNamedAsRecords(path) || RecordReader::recognizes(path))) {
+    if (!isMasked(task) && task != Task::Classify)
+      fail("{}: TFRecords are read only for BERT's tasks: masked-lm, "
+           "bert-pretrain and classify. Convert them to JSON Lines",
+           path);
+    return Format::Records;
   }
 
   for (const UnsupportedFormat &format : kUnsupportedFormats)
     if (extension == format.extension ||
         (!format.magic.empty() && file.getContents().starts_with(format.magic)))
-      fail("{}: {} is not supported yet. Convert it to plain text, or to JSON "
-           "Lines with \"input_ids\"",
-           file.getPath().native(), format.description);
+      fail("{}: {} is not supported. Convert it to plain text, CSV, JSON Lines "
+           "or Parquet",
+           path, format.description);
 
-  if (extension == ".jsonl" || extension == ".json" || extension == ".ndjson")
+  if (task == Task::Custom && !startsAsJson(file))
+    fail("{}: a model that names its own fields reads JSON Lines, with an "
+         "object on each line, or Parquet",
+         path);
+  if (task == Task::Custom || extension == ".jsonl" || extension == ".json" ||
+      extension == ".ndjson")
     return Format::JsonLines;
-  return task == Task::Classify ? Format::Table : Format::Text;
+  // Tagged words in TSV are a line each.
+  if (extension == ".csv" ||
+      (extension == ".tsv" && task != Task::ClassifyTokens))
+    return Format::Table;
+  return Format::Text;
 }
 
 } // namespace cogway::runtime

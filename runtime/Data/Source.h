@@ -1,5 +1,4 @@
-// Examples that can be read in any order, and the formats that hold them. A new
-// format is a reader and a case in `Dataset`.
+// Examples that can be read in any order, and the formats that hold them.
 
 #ifndef COGWAY_RUNTIME_DATA_SOURCE_H
 #define COGWAY_RUNTIME_DATA_SOURCE_H
@@ -12,8 +11,6 @@
 #include <memory>
 
 namespace cogway::runtime {
-
-class Intake;
 
 /// An example's tokens. Only a translation has a target.
 struct Lengths {
@@ -37,25 +34,15 @@ public:
 /// What to do about raw translations for a model that has no tokenizer.
 enum class MissingVocabulary : uint8_t { Refuse, Learn };
 
-enum class Format : uint8_t { Text, JsonLines, Table, Records };
+enum class Format : uint8_t { Text, JsonLines, Table, Parquet, Records };
 
 /// The format that the file's name and first bytes show. Fails if it is one
 /// that cannot be read for `task`.
 Format detectFormat(const MappedFile &file, Task task);
 
-/// Plain text as tokens or bytes, cut into consecutive windows.
-std::unique_ptr<Source> openText(const MappedFile &file, Intake &intake);
-
-/// Texts and their translations, line by line.
-std::unique_ptr<Source> openParallelText(const MappedFile &source,
-                                         const MappedFile &target,
-                                         Intake &intake);
-
-/// JSON Lines of tokens or of raw text.
-std::unique_ptr<Source> openJsonLines(const MappedFile &file, Intake &intake);
-
-/// Raw text in tab-separated columns, under a header.
-std::unique_ptr<Source> openTable(const MappedFile &file, Intake &intake);
+/// A file's bytes as tokens, cut into consecutive windows.
+std::unique_ptr<Source> openBytes(const MappedFile &file,
+                                  const DataRules &rules);
 
 /// The example in a TFRecord of the standard BERT features, without padding.
 Example parseRecord(std::string_view record, const DataRules &rules);

@@ -1,153 +1,228 @@
-#include "runtime/Data/Intake.h"
-#include "runtime/Data/Source.h"
+#include "runtime/Data/Cells.h"
+#include "runtime/Data/Header.h"
+#include "runtime/Data/Quoting.h"
+#include "runtime/Data/Rows.h"
+#include "runtime/Data/TextReader.h"
 #include "runtime/Support/Error.h"
 #include "runtime/Support/Text.h"
 
 #include <algorithm>
-#include <array>
-#include <optional>
+#include <utility>
 
 namespace cogway::runtime {
 namespace {
 
-using Cells = std::vector<std::string_view>;
-
-/// What the text and its pair may be called, GLUE's names among them. The first
-/// that matches wins.
-struct TextColumns {
-  std::string_view text;
-  std::string_view pair;
-  bool needsPair = true;
-};
-
-constexpr auto kTextColumns = std::to_array<TextColumns>({
-    {"text", "text_pair", false},
-    {"sentence1", "sentence2"},
-    {"question1", "question2"},
-    {"premise", "hypothesis"},
-    {"question", "sentence"},
-    {"sentence", "text_pair", false},
-});
-
-/// Where the columns are.
-struct Header {
-  size_t width;
-  size_t text;
-  std::optional<size_t> pair;
-  std::optional<size_t> label;
-};
-
-std::optional<size_t> findColumn(const Cells &cells, std::string_view name) {
-  for (size_t index = 0; index < cells.size(); ++index)
-    if (toLower(trim(cells[index])) == name)
-      return index;
-  return std::nullopt;
+/// Whether the number could as well be a whole one with its thousands marked.
+bool couldBeThousands(std::string_view number, size_t mark) {
+  size_t sign = number.find_first_not_of("+-");
+  return number.size() == mark + 4 && mark > sign && mark - sign <= 3 &&
+         number[sign] != '0';
 }
 
-std::optional<Header> parseHeader(std::string_view line, char separator,
-                                  const DataRules &rules) {
-  Cells cells = split(line, separator);
-  if (rules.task == Task::Translate) {
-    for (const SideNames &names : listSideNames(rules)) {
-      std::optional<size_t> source = findColumn(cells, names.source);
-      std::optional<size_t> target = findColumn(cells, names.target);
-      if (source && target)
-        return Header{cells.size(), *source, target, std::nullopt};
+class Table final : public RowReader {
+public:
+  Table(const MappedFile &file, const DataRules &rules)
+      : rules(rules), text(file), header(requireHeader(text, rules)),
+        named(countFilled(header.names)) {
+    if (header.titleLines > 0)
+      remark("left out {} above the header",
+             formatCount(header.titleLines, "line"));
+    text.skip(header.bytes);
+    if (!header.dialect.hasQuotes)
+      settleQuoting();
+  }
+
+  bool read(Row &row) override {
+    while (true) {
+      row.number = text.getLine();
+      std::string_view source = takeCells();
+      if (source.empty()) {
+        reportSkipped();
+        return false;
+      }
+      // pandas writes an empty cell that is alone in its row as two quotes.
+      if (countFilled(cells) == 0 && (named > 1 || !source.starts_with("\"\"")))
+        ++blankRun;
+      else if (repeatsHeader())
+        ++repeatedHeaders;
+      else
+        break;
     }
-    return std::nullopt;
+    blankRows += std::exchange(blankRun, 0);
+    try {
+      checkWidth();
+      takeParts(row);
+    } catch (const Error &error) {
+      fail("{}: {}", locate(row.number), error.what());
+    }
+    return true;
   }
-  std::optional<size_t> label = findColumn(cells, "label");
-  if (rules.task == Task::Classify && !label)
-    return std::nullopt;
-  for (const TextColumns &names : kTextColumns) {
-    std::optional<size_t> text = findColumn(cells, names.text);
-    std::optional<size_t> pair = findColumn(cells, names.pair);
-    if (text && (pair || !names.needsPair))
-      return Header{cells.size(), *text, pair, label};
+
+  std::string locate(int64_t number) const override {
+    return text.locate(number);
   }
-  return std::nullopt;
-}
 
-/// Fails if `line` is the header of a table in another dialect.
-void refuseOtherDialects(std::string_view line, const DataRules &rules) {
-  if (trim(line).find('\r') != std::string_view::npos)
-    fail("the lines end in a lone CR. Save the table with LF or CRLF");
-  std::string unquoted(line);
-  std::erase(unquoted, '"');
-  for (auto [separator, name] :
-       {std::pair(',', "commas"), {';', "semicolons"}, {'|', "bars"}})
-    if (unquoted.find(separator) != std::string::npos &&
-        parseHeader(unquoted, separator, rules))
-      fail("the columns are separated by {}, and CSV is not supported yet. "
-           "Save the table with tabs between its columns, or as JSON Lines",
-           name);
-  if (parseHeader(unquoted, '\t', rules))
-    fail("the header is in quotes, but in TSV a quote is part of the text. "
-         "Save the table without quoting");
-}
+private:
+  template <typename... Args>
+  void remark(fmt::format_string<Args...> format, Args &&...args) {
+    remarks.push_back(text.getFile().getPath().native() + ": " +
+                      fmt::format(format, std::forward<Args>(args)...));
+  }
 
-Cells splitRow(std::string_view line, const Header &header) {
-  Cells cells = split(line, '\t');
-  while (cells.size() > header.width && trim(cells.back()).empty())
-    cells.pop_back();
-  // Editors drop the tabs at the end of a line, so unused columns may be
-  // absent.
-  if (cells.size() > header.width ||
-      cells.size() <= std::max(header.text, header.label.value_or(0)))
-    fail("the row has {}, but the header has {}. TSV has no quoting, so a text "
-         "cannot hold a tab or a line break",
-         formatCount(std::ssize(cells), "column"), header.width);
-  cells.resize(header.width);
-  return cells;
-}
+  /// The cells up to the last that is not blank.
+  static size_t countFilled(Names cells) {
+    size_t count = cells.size();
+    while (count > 0 && isBlank(cells[count - 1]))
+      --count;
+    return count;
+  }
 
-std::string describeColumns(const DataRules &rules) {
-  if (rules.task == Task::Translate)
-    return describeSideNames(rules);
-  return rules.task == Task::Classify
-             ? R"("text", "label" and, for pairs, "text_pair")"
-             : R"("text")";
-}
+  void settleQuoting() {
+    TextReader body(text.getFile());
+    body.peek(header.bytes);
+    body.skip(header.bytes);
+    auto [kind, line] = detectQuoting(body, header.names.size());
+    header.dialect.hasQuotes = kind == Quoting::Kind::Spreadsheet;
+    if (kind == Quoting::Kind::Spreadsheet)
+      remark("cells are quoted as a spreadsheet quotes them, from line {} on, "
+             "so those quotes are not part of the text",
+             line);
+    else if (kind == Quoting::Kind::Doubtful)
+      remarks.push_back(fmt::format(
+          "warning: {}: a cell is in quotes, which in TSV are part of the "
+          "text. If a spreadsheet added them, end the file's name in .csv",
+          locate(line)));
+  }
+
+  /// Returns the row as the file has it, which is empty only at the end.
+  std::string_view takeCells() {
+    for (std::string_view shown = text.peek(); !shown.empty();
+         shown = text.peekFurther()) {
+      size_t size = 0;
+      try {
+        size = splitRow(shown, text.showsEnd(), header.dialect, cells);
+      } catch (const Error &error) {
+        fail("{}: {}", locate(text.getLine()), error.what());
+      }
+      text.skip(size);
+      if (size > 0)
+        return shown.substr(0, size);
+    }
+    return {};
+  }
+
+  /// As it does where files have been joined.
+  bool repeatsHeader() const {
+    return named > 1 && countFilled(cells) == named &&
+           std::equal(cells.begin(), cells.begin() + named,
+                      header.names.begin(),
+                      [](std::string_view cell, std::string_view name) {
+                        return trimCell(cell) == trimCell(name);
+                      });
+  }
+
+  void reportSkipped() {
+    if (repeatedHeaders > 0)
+      remark("left out {} the same as the header",
+             formatCount(std::exchange(repeatedHeaders, 0), "row"));
+    if (blankRows > 0 && rules.ignoresLabels)
+      remark("left out {}",
+             formatCount(std::exchange(blankRows, 0), "blank row"));
+  }
+
+  /// Editors drop the separators at the end of a line, and spreadsheets add
+  /// some. A cell under no name is believed only in a row of the exact width.
+  void checkWidth() {
+    const Layout &layout = header.layout;
+    bool isTsv = !header.dialect.hasQuotes;
+    size_t last = std::max(layout.text, layout.label.value_or(0));
+    if (!isTsv && !layout.isPairOptional)
+      last = std::max(last, layout.pair.value_or(0));
+    size_t filled = countFilled(cells);
+    if (cells.size() != header.names.size() &&
+        (filled > named || cells.size() <= last))
+      fail("the row has {}, but the header has {}. {}",
+           formatCount(
+               static_cast<int64_t>(filled > named ? filled : cells.size()),
+               "column"),
+           named,
+           isTsv ? "TSV has no quoting, so a text cannot hold a tab or a line "
+                   "break"
+                 : fmt::format("A text with {} or a line break goes in quotes",
+                               header.dialect.separator == '\t'
+                                   ? "a tab"
+                                   : quote({&header.dialect.separator, 1})));
+    cells.resize(header.names.size());
+  }
+
+  void takeParts(Row &row) {
+    const Layout &layout = header.layout;
+    auto getText = [&](size_t column) -> std::string_view {
+      return rules.task == Task::Translate ? trim(cells[column])
+                                           : std::string_view(cells[column]);
+    };
+    row.text = getText(layout.text);
+    if (layout.pair)
+      row.pair = getText(*layout.pair);
+    row.isPrompt = layout.isPrompt;
+    if (rules.task == Task::ClassifyTokens && row.text.ends_with(']') &&
+        (row.text.starts_with("['") || row.text.starts_with("[\"")))
+      fail("the words are a printed list. Put spaces between them, or save the "
+           "rows as JSON Lines or Parquet");
+    if (!layout.label)
+      return;
+    if (rules.task == Task::ClassifyTokens)
+      row.labels = splitWords(cells[*layout.label]);
+    else
+      row.labels.push_back(withDecimalPoint(cells[*layout.label], row.number));
+  }
+
+  /// Where decimals have a comma, spreadsheets put semicolons between cells.
+  std::string withDecimalPoint(std::string_view cell, int64_t line) {
+    std::string label(trimCell(cell));
+    bool hasSemicolons = header.dialect.separator == ';';
+    size_t mark = label.find_first_of(".,");
+    if (mark == std::string::npos ||
+        (rules.task != Task::Regress && !hasSemicolons))
+      return label;
+    bool isComma = std::exchange(label[mark], '.') == ',';
+    if (!parseDecimal(label))
+      return std::string(trimCell(cell));
+    if (isComma && !hasSemicolons && commaLine == 0 &&
+        couldBeThousands(label, mark))
+      fail("in the label {}, the comma may mark decimals or thousands. Write "
+           "it with a point, or with no mark",
+           quote(cell));
+    (isComma ? commaLine : pointLine) = line;
+    if (commaLine > 0 && pointLine > 0)
+      fail("the label {} has a {}, but that on line {} has a {}, so one may "
+           "mark thousands. Write all numbers alike",
+           quote(cell), isComma ? "comma" : "point",
+           std::min(commaLine, pointLine), isComma ? "point" : "comma");
+    return label;
+  }
+
+  const DataRules &rules;
+  TextReader text;
+  Header header;
+  /// The columns up to the last that has a name.
+  size_t named;
+  std::vector<std::string> cells;
+
+  /// Those at the end of the file are not counted.
+  int64_t blankRows = 0;
+  int64_t blankRun = 0;
+  int64_t repeatedHeaders = 0;
+  /// The latest labels with each mark.
+  int64_t commaLine = 0;
+  int64_t pointLine = 0;
+};
 
 } // namespace
 
-std::unique_ptr<Source> openTable(const MappedFile &file, Intake &intake) {
-  const DataRules &rules = intake.getRules();
-  std::unique_ptr<ExampleList> examples = intake.startList();
-  std::optional<Header> header;
-  int64_t titleLines = 0;
-  forEachLine(file, [&](std::string_view line) {
-    if (trim(line).empty())
-      return;
-    if (!header) {
-      header = parseHeader(line, '\t', rules);
-      if (!header) {
-        refuseOtherDialects(line, rules);
-        ++titleLines;
-      }
-      return;
-    }
-    Cells cells = splitRow(line, *header);
-    std::string_view pair = header->pair ? cells[*header->pair] : "";
-    if (rules.task == Task::Translate)
-      intake.getSubwords().addPair(trim(cells[header->text]), trim(pair),
-                                   *examples);
-    else if (rules.task == Task::Classify)
-      examples->add(intake.makeLabelled(cells[header->text], pair,
-                                        trim(cells[*header->label])));
-    else
-      intake.addDocument(fmt::format("{}\n{}", cells[header->text], pair));
-  });
-
-  const std::string &path = file.getPath().native();
-  if (!header)
-    fail("{}: there is no header. The first line must name the columns, with "
-         "tabs between them: {}",
-         path, describeColumns(rules));
-  if (titleLines > 0 && !intake.getSubwords().isLearning())
-    note("{}: left out {} above the header", path,
-         formatCount(titleLines, "line"));
-  return examples;
+std::unique_ptr<RowReader> openTable(const MappedFile &file,
+                                     const DataRules &rules) {
+  return std::make_unique<Table>(file, rules);
 }
 
 } // namespace cogway::runtime

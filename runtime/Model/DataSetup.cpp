@@ -10,6 +10,18 @@
 
 namespace cogway::runtime {
 
+/// A model that has none, as DistilBERT, puts no limit on them.
+static int64_t countTokenTypes(const Program &program) {
+  int64_t count = program.getRecipe().token_type_count();
+  bool isRead =
+      std::any_of(program->entries()->begin(), program->entries()->end(),
+                  [](const schema::Entry *entry) {
+                    return findByName(entry->inputs(),
+                                      abi::input::kTokenTypeIds) != nullptr;
+                  });
+  return isRead || count < INT32_MAX ? count : 0;
+}
+
 DataRules describeData(const Program &program) {
   const schema::Recipe &recipe = program.getRecipe();
   // An example cannot be divided, so it has to fit in a micro-batch.
@@ -24,7 +36,7 @@ DataRules describeData(const Program &program) {
                   .maxPredictions =
                       std::min(recipe.max_predictions(),
                                program.getBound(abi::dimension::kPredictions)),
-                  .tokenTypeCount = recipe.token_type_count()};
+                  .tokenTypeCount = countTokenTypes(program)};
   if (const schema::SpecialTokens *special = recipe.special_tokens())
     rules.special = {special->decoder_start(), special->begin(), special->end(),
                      special->pad(), special->forced_first()};
@@ -41,7 +53,7 @@ DataRules describeData(const Program &program) {
                               field->limit(),
                               static_cast<abi::Ignored>(field->ignored())});
   for (const schema::File *file : *recipe.files())
-    if (isTokenizerFile(file->name()->string_view(), rules.task))
+    if (isTokenizerFile(file->name()->string_view()))
       rules.tokenizerFiles[file->name()->str()] =
           asChars(asSpan(*file->contents()));
   return rules;
@@ -62,24 +74,59 @@ static void setLanguages(DataRules &rules, const RunOptions &options) {
          rules.sourceLanguage);
 }
 
+static void setColumns(DataRules &rules, const ColumnNames &columns) {
+  Task task = rules.task;
+  auto check = [](const std::string &value, std::string_view option,
+                  bool applies, std::string_view tasks) {
+    if (!value.empty() && !applies)
+      fail("{} is for {}", option, tasks);
+  };
+  check(columns.text, "--text-column", task != Task::Custom,
+        "tasks that read text, but the model names its own fields");
+  check(columns.textPair, "--text-pair-column (--target-column)",
+        task != Task::Custom && task != Task::CausalLM &&
+            task != Task::ClassifyTokens,
+        "tasks that read pairs of texts. For causal-lm, use --prompt-column "
+        "and --completion-column");
+  check(columns.label, "--label-column",
+        hasClasses(task) || task == Task::Regress,
+        "--task classify, regress and classify-tokens");
+  check(columns.prompt, "--prompt-column", task == Task::CausalLM,
+        "--task causal-lm");
+  check(columns.completion, "--completion-column", task == Task::CausalLM,
+        "--task causal-lm");
+  check(columns.sourcePrefix, "--source-prefix", task == Task::Translate,
+        "--task translate");
+  check(columns.text, "--text-column",
+        columns.prompt.empty() && columns.completion.empty(),
+        "whole texts, so it cannot go with --prompt-column or "
+        "--completion-column");
+  for (const std::string *other : {&columns.textPair, &columns.label})
+    if (!other->empty() && *other == columns.text)
+      fail("two options name the column '{}'", *other);
+  rules.columns = columns;
+}
+
 DataRules describeData(const Program &program, const RunOptions &options,
                        const std::string &weightsFolder) {
   DataRules rules = describeData(program);
   setLanguages(rules, options);
+  setColumns(rules, options.columns);
+  rules.threads = options.threads;
   if (!options.tokenizer.empty()) {
-    rules.tokenizerFiles = readTokenizerFiles(options.tokenizer, rules.task);
+    rules.tokenizerFiles = readTokenizerFiles(options.tokenizer);
     if (!hasVocabulary(rules.tokenizerFiles))
-      fail("--tokenizer: {} has no {}", options.tokenizer,
-           usesWordPiece(rules.task)
-               ? "tokenizer.json or vocab.txt"
-               : "tokenizer.json, vocab.json, source.spm, spiece.model or "
-                 "tokenizer.model");
+      fail("--tokenizer: {} has no tokenizer.json, vocab.txt, vocab.json, "
+           "source.spm, spiece.model or tokenizer.model",
+           options.tokenizer);
   } else if (std::filesystem::is_directory(weightsFolder)) {
-    FileSet found = readTokenizerFiles(weightsFolder, rules.task);
-    // Two runs of one model may each have learnt a vocabulary.
-    if (!usesWordPiece(rules.task) && hasVocabulary(found))
+    FileSet found = readTokenizerFiles(weightsFolder);
+    // Two runs of a model that generates may each have learnt a vocabulary.
+    bool generates =
+        rules.task == Task::CausalLM || rules.task == Task::Translate;
+    if (generates && hasVocabulary(found))
       rules.tokenizerFiles = std::move(found);
-    else if (usesWordPiece(rules.task) && !hasVocabulary(rules.tokenizerFiles))
+    else if (!generates && !hasVocabulary(rules.tokenizerFiles))
       rules.tokenizerFiles.merge(found);
   }
   rules.hasTokenizer |= hasVocabulary(rules.tokenizerFiles);

@@ -54,6 +54,12 @@ def job(model, data):
 
 
 @pytest.fixture
+def parquet(monkeypatch):
+    """A training binary that lies elsewhere finds the reader of Parquet."""
+    monkeypatch.setenv("PATH", str(harness.COGWAY.parent), prepend=":")
+
+
+@pytest.fixture
 def emulated_gpu(monkeypatch):
     """Programs for a GPU run on the stand-ins for NVIDIA's libraries."""
     monkeypatch.setenv("LD_LIBRARY_PATH", str(harness.STAND_INS))

@@ -98,6 +98,23 @@ def test_memory_does_not_grow_with_the_data(tmp_path, model, task, name, line, c
     assert large < small + 12 * MIB
 
 
+def test_memory_does_not_grow_with_a_table_in_any_form(tmp_path):
+    model = bert.save_model(tmp_path / "model", "classify")
+    (model / "vocab.txt").write_text("\n".join(WORDS))
+    options = tighten({"model": model, "batch_size": 4, "precision": "f32"})
+    trainer = compile_trainer(tmp_path, options)
+    row = {"text": "a b", "label": 1, "note": "x" * 500}
+    line = ",".join(map(str, row.values()))
+    (tmp_path / "a.csv").write_text(",".join(row) + f"\r\n{line}" * 40_000, "utf-16")
+    (tmp_path / "a.json").write_text(json.dumps([row] * 80_000))
+    # Read as a quote that opens a cell, it would take in all the rest.
+    stray = 'text\tlabel\tnote\n"a\t0\n'
+    (tmp_path / "a.tsv").write_text(stray + f"{line}\n".replace(",", "\t") * 80_000)
+    for name in "a.csv", "a.json", "a.tsv":
+        run = {"data": tmp_path / name, "output": tmp_path / f"run-{name}"}
+        assert measure(trainer, "train", steps=1, **run) <= options["memory_budget"]
+
+
 def test_spooled_examples_come_back_as_they_were(tmp_path, model):
     draw = random.Random(0)
     lengths = [draw.randint(1, 37) for _ in range(8000)]

@@ -7,6 +7,7 @@ import pytest
 import sentencepiece
 
 from harness import COGWAY, IGNORED, launch, refuse, succeed, train, write_examples
+from tables import write_parquet
 from texts import (
     AWKWARD,
     LENGTH,
@@ -77,6 +78,7 @@ def test_bad_rows_are_named(tmp_path, translator, row, cause):
     refuse(translator, "tokenize", data=data, naming=["a.jsonl:2", cause])
 
 
+@pytest.mark.usefixtures("parquet")
 def test_every_form_of_raw_text_reads_alike(tmp_path, translator, parallel):
     expected = tokenize(translator, *parallel)
     assert len(expected) == len(PAIRS)
@@ -88,6 +90,11 @@ def test_every_form_of_raw_text_reads_alike(tmp_path, translator, parallel):
     for name, lines in ("messy.EN", [*SOURCES, ""]), ("messy.DE", [*TARGETS, "x"]):
         text = "".join(f" {line}\t\r\n" for line in ["", *lines])
         (tmp_path / name).write_text(text + "\n" * ("EN" in name), encoding="utf-8-sig")
+    (tmp_path / "wide.en").write_text("\r\n".join(SOURCES), encoding="utf-16")
+    (tmp_path / "wide.de").write_text("\r".join(TARGETS), encoding="utf-8")
+    write_lines(tmp_path / "a.csv", ["en;de", *map(";".join, PAIRS)])
+    nested = [{"translation": {"de": t, "en": s}} for s, t in PAIRS]
+    write_parquet(tmp_path / "a.parquet", nested)
     write_lines(tmp_path / "a.tsv", ["De\tid\tEN", *(f"{t}\t\t{s}" for s, t in PAIRS)])
     write_lines(tmp_path / "b.tsv", ["source\ttarget", "x", *map("\t".join, PAIRS)])
     shapes = [
@@ -105,6 +112,9 @@ def test_every_form_of_raw_text_reads_alike(tmp_path, translator, parallel):
         "train.de",
         "part*",
         "messy",
+        "wide",
+        "a.csv",
+        "a.parquet",
         "a.tsv",
         "b.tsv",
         "a.jsonl",
@@ -112,6 +122,13 @@ def test_every_form_of_raw_text_reads_alike(tmp_path, translator, parallel):
     for name in names:
         assert tokenize(translator, tmp_path / name, **LANGUAGES) == expected, name
     assert tokenize(translator, *parallel[::-1], **LANGUAGES) == expected
+
+
+def test_options_name_the_sides_and_a_prefix(tmp_path, translator, parallel):
+    table = write_lines(tmp_path / "a.tsv", ["a\tb", *map("\t".join, PAIRS)])
+    options = {"source_column": "a", "target_column": "b", "source_prefix": "to de: "}
+    write_lines(parallel[0], [f"to de: {source}" for source in SOURCES])
+    assert tokenize(translator, table, **options) == tokenize(translator, *parallel)
 
 
 def test_long_and_blank_pairs_are_counted(tmp_path, translator):
@@ -130,9 +147,8 @@ def test_long_and_blank_pairs_are_counted(tmp_path, translator):
     [
         (b"a\n\nb\n", ["train.en has 40 lines", "train.de has 3 lines (1 blank)"]),
         (b"a\ns\xfc\n", ["train.de:2", "not UTF-8"]),
-        ("a\n".encode("utf-16"), ["train.de", "UTF-16"]),
-        ("ab\nc".encode("utf-16-le"), ["train.de", "UTF-16"]),
-        (b"a\rb\r", ["train.de", "lone CR"]),
+        ("a\n".encode("utf-32"), ["train.de", "UTF-32"]),
+        ("ab\nc\ud800d".encode("utf-16-le", "surrogatepass"), ["train.de:2", "half"]),
         (b"\x1f\x8b\x08" + bytes(20), ["train.de", "gzip"]),
     ],
 )

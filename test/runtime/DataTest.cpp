@@ -80,7 +80,7 @@ TEST_F(DataTest, NamesTheLineAndTheCause) {
        "attention_mask[0] is 2"},
       {R"({"input_ids": [1, 1, 1], "attention_mask": [1, 0, 1]})",
        "attention_mask[1] marks padding in the middle"},
-      {R"({"words": "hi"})", R"("input_ids" is missing)"},
+      {R"({"words": "hi"})", "the row has no column for the text"},
       {R"({"input_ids": [1)", "invalid JSON: syntax error"},
       {"[1]", "expected a JSON object"},
       {std::string(100'000, '['), "invalid JSON"},
@@ -104,7 +104,10 @@ TEST_F(DataTest, RefusesWhatItCannotRead) {
   EXPECT_ERROR(read({"a.txt"}), "cannot open a.txt: No such file");
   EXPECT_ERROR(read({"."}), "it is a folder");
   EXPECT_ERROR(read({writeFile("a.txt", "")}), "a.txt: the data is empty");
-  EXPECT_ERROR(read({writeFile("a.CSV", "a,b")}), "CSV is not supported");
+  EXPECT_ERROR(read({writeFile("a.CSV", "a,b")}), "It has 'a', 'b'");
+  EXPECT_ERROR(read({writeFile("a.csv", "type,body\ntext,a\ntext,b")}),
+               "a.csv:1: the table's header has no column");
+  EXPECT_ERROR(read({writeFile("a.xlsx", "PK")}), "a spreadsheet's own");
   EXPECT_ERROR(read({writeFile("a.jsonl.zst", "x")}), "Zstandard");
   EXPECT_ERROR(read({writeFile("a.txt", "\x1f\x8b\x08")}), "gzip");
 }
