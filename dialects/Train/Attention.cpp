@@ -4,6 +4,8 @@
 #include "dialects/Train/Ops.h"
 #include "dialects/Train/Random.h"
 
+#include "mlir/IR/PatternMatch.h"
+
 #include <limits>
 
 using namespace mlir;
@@ -12,6 +14,19 @@ namespace cogway::train {
 
 static int64_t getWidth(Value matrix) {
   return typeOf(matrix).getShape()[1].getBound();
+}
+
+Value findExtra(ValueRange extras, bool isFloat) {
+  auto found = llvm::find_if(
+      extras, [&](Value extra) { return typeOf(extra).isFloat() == isFloat; });
+  return found == extras.end() ? Value() : *found;
+}
+
+/// 0 unless `bias` is a vector of a fixed size.
+static int64_t getLength(Value bias) {
+  return bias && typeOf(bias).getRank() == 1
+             ? typeOf(bias).getShape()[0].getStatic().value_or(0)
+             : 0;
 }
 
 template <typename Op>
@@ -30,7 +45,9 @@ static AttentionSpec buildSpec(Op op) {
           op.getCausal(),
           op.getScale().value_or(1 / std::sqrt(headSize)),
           rate,
-          op.getStream().value_or(0)};
+          op.getStream().value_or(0),
+          op.getBias(),
+          getLength(op.getBias()) / op.getHeads()};
 }
 
 AttentionSpec AttentionOp::getSpec() { return buildSpec(*this); }
@@ -53,6 +70,15 @@ static LogicalResult verifyAttention(Op op) {
   SegmentsType keys = op.getKeySegments().getType();
   if (queries.getCount() != keys.getCount())
     return op.emitOpError("queries and keys differ in their examples");
+  SmallVector<Value> extras{op.getBias(), op.getRowKeys()};
+  llvm::erase(extras, Value());
+  if (!llvm::equal(extras, op.getExtras()))
+    return op.emitOpError("takes at most a bias and then row keys as extras");
+  if (int64_t length = getLength(op.getBias());
+      op.getBias() && (length < 3 * op.getHeads() ||
+                       length % (2 * op.getHeads()) != op.getHeads()))
+    return op.emitOpError("bias must be a vector with an odd number of entries "
+                          "for each head, at least 3");
   double rate = op.getRate().value_or(0);
   if (rate > 0 && !op.getRowKeys())
     return op.emitOpError("needs row keys for its dropout");
@@ -72,7 +98,18 @@ static LogicalResult verifyAttention(Op op) {
 
 LogicalResult AttentionOp::verify() { return verifyAttention(*this); }
 
+/// A row for each example.
+template <typename Op>
+static TensorType getBiasGradType(Op op) {
+  return typeOf(op.getBias())
+      .with(Shape{op.getQuerySegments().getType().getCount(),
+                  getLength(op.getBias())});
+}
+
 LogicalResult AttentionGradOp::verify() {
+  if (getBiasGrad() &&
+      (!getBias() || getBiasGrad().getType() != getBiasGradType(*this)))
+    return emitOpError("bias gradient must be like the bias for each example");
   auto check = [&](StringRef name, Value gradient, Value of) {
     return succeeded(
         verifyShape(*this, name, typeOf(gradient), typeOf(of).getShape()));
@@ -82,6 +119,20 @@ LogicalResult AttentionGradOp::verify() {
                  check("query gradient", getQueryGrad(), getQuery()) &&
                  check("key gradient", getKeyGrad(), getKey()) &&
                  check("value gradient", getValueGrad(), getValue()));
+}
+
+/// A frozen bias needs no gradient.
+LogicalResult AttentionGradOp::canonicalize(AttentionGradOp op,
+                                            PatternRewriter &rewriter) {
+  if (!op.getBiasGrad() || !op.getBiasGrad().use_empty())
+    return failure();
+  ResultRange kept = op.getResults().drop_back();
+  auto shorter = AttentionGradOp::create(rewriter, op.getLoc(), TypeRange(kept),
+                                         op.getOperands(),
+                                         op->getAttrDictionary().getValue());
+  rewriter.replaceAllUsesWith(kept, shorter.getResults());
+  rewriter.eraseOp(op);
+  return success();
 }
 
 /// The work of one of attention's matrix products.
@@ -102,12 +153,17 @@ Tensors AttentionOp::buildGradient(Builder &b, ArrayRef<Tensor> dy) {
     return {};
   SmallVector<Value> operands(getOperands().take_front(5));
   operands.append({getOutput(), getLogSum(), dy[0].get()});
-  if (getRowKeys())
-    operands.push_back(getRowKeys());
-  auto gradient = AttentionGradOp::create(
-      b, TypeRange(getOperands().take_front(3)), operands,
-      (*this)->getAttrDictionary().getValue());
-  return wrap(b, gradient.getResults());
+  llvm::append_range(operands, getExtras());
+  SmallVector<Type> types{getQuery().getType(), getKey().getType(),
+                          getValue().getType()};
+  if (getBias())
+    types.push_back(getBiasGradType(*this));
+  auto op = AttentionGradOp::create(b, types, operands,
+                                    (*this)->getAttrDictionary().getValue());
+  Tensors gradients = wrap(b, op.getResults().take_front(3));
+  if (getBias())
+    gradients.append({{}, {}, sum({b, op.getBiasGrad()}, {0})});
+  return gradients;
 }
 
 namespace {
@@ -143,8 +199,18 @@ public:
     Tensor visible = equal(perRow<SegmentIdsOp>(1), perRow<SegmentIdsOp>(2));
     if (spec.causal)
       visible = visible & (perRow<PositionsOp>(2) <= perRow<PositionsOp>(1));
-    return select(visible, matmul(query, key.transpose()) * spec.scale,
-                  -std::numeric_limits<double>::infinity());
+    Tensor scaled = matmul(query, key.transpose()) * spec.scale;
+    if (spec.bias)
+      scaled = scaled + gather({b, spec.bias}, findBiasEntries());
+    return select(visible, scaled, -std::numeric_limits<double>::infinity());
+  }
+
+  /// The sum of `x` for each example and entry of the bias.
+  Tensor sumByBiasEntry(Tensor x, TensorType type) const {
+    Tensor entries =
+        perRow<SegmentIdsOp>(1) * getLength(spec.bias) + findBiasEntries();
+    Tensor zeros = constant(b, type.with(product(type.getShape())), 0);
+    return scatterAdd(zeros, entries, x).reshape(type.getShape());
   }
 
   Tensor dropout(Tensor x) const {
@@ -169,6 +235,19 @@ private:
                      dim == 1 ? spec.querySegments : spec.keySegments)
         .broadcast(shape, {dim});
   }
+
+  Tensor findBiasEntries() const {
+    auto fromEnd = [&](int64_t dim, Value segments) {
+      Tensor offsets = build<OffsetsOp>(b, typeOf(segments), segments);
+      return iota(b, shape, dim) -
+             gather(offsets, perRow<SegmentIdsOp>(dim) + 1);
+    };
+    Tensor distance = fromEnd(1, spec.querySegments);
+    distance = distance - fromEnd(2, spec.keySegments);
+    Tensor entry =
+        min(max(distance + spec.biasWidth / 2, 0), spec.biasWidth - 1);
+    return iota(b, shape, 0) * spec.biasWidth + entry;
+  }
 };
 } // namespace
 
@@ -191,11 +270,16 @@ Tensors AttentionGradOp::decompose(ArrayRef<Tensor> x) {
   Tensor expected = rowSum(dy * dense.toHeads({b, getOutput()}));
   Tensor p = exp(dense.scores() - Tensor(b, getLogSum()).spread(dense.shape));
   Tensor dp = dense.dropout(matmul(dy, dense.value.transpose()));
-  Tensor ds = p * (dp - expected.spread(dense.shape)) * dense.spec.scale;
+  Tensor dScores = p * (dp - expected.spread(dense.shape));
+  Tensor ds = dScores * dense.spec.scale;
   int64_t groups = dense.spec.groups;
-  return {dense.fromHeads(matmul(ds, dense.key), getHeads()),
-          dense.fromHeads(matmul(ds.transpose(), dense.query), groups),
-          dense.fromHeads(matmul(dense.dropout(p).transpose(), dy), groups)};
+  Tensors gradients{
+      dense.fromHeads(matmul(ds, dense.key), getHeads()),
+      dense.fromHeads(matmul(ds.transpose(), dense.query), groups),
+      dense.fromHeads(matmul(dense.dropout(p).transpose(), dy), groups)};
+  if (getBiasGrad())
+    gradients.push_back(dense.sumByBiasEntry(dScores, typeOf(getBiasGrad())));
+  return gradients;
 }
 
 } // namespace cogway::train

@@ -22,6 +22,7 @@ cogway_add_library(CogwayTrainDialect
   Movement.cpp
   Pointwise.cpp
   Reductions.cpp
+  Rotary.cpp
   Sampled.cpp
   Segments.cpp
   Signature.cpp

@@ -183,22 +183,34 @@ Tensors SplitOp::buildGradient(Builder &b, ArrayRef<Tensor> dy) {
   return {concat(pieces, getDim())};
 }
 
-LogicalResult LayerNormOp::verify() {
-  if (getEpsilon() < 0 || !std::isfinite(getEpsilon()))
-    return emitOpError("epsilon must be finite and not negative");
-  return verifyRankAtLeast(*this, "result", getType(), 1);
+template <typename Op>
+static LogicalResult verifyNorm(Op op) {
+  if (op.getEpsilon() < 0 || !std::isfinite(op.getEpsilon()))
+    return op.emitOpError("epsilon must be finite and not negative");
+  return verifyRankAtLeast(op, "result", op.getType(), 1);
 }
 
-DimensionRule LayerNormOp::getDimensionRule() {
-  int64_t last = getType().getRank() - 1;
+/// Each operand after the first has an element for each column.
+static DimensionRule getNormRule(Operation *op) {
+  int64_t last = typeOf(op->getResult(0)).getRank() - 1;
   Labels all = DimensionRule::range(0, last + 1);
-  return {{all, {last}, {last}}, {all}, /*sums=*/false, /*mixed=*/last};
+  DimensionRule rule{{all}, {all}, /*sums=*/false, /*mixed=*/last};
+  rule.operands.resize(op->getNumOperands(), Labels{last});
+  return rule;
+}
+
+LogicalResult LayerNormOp::verify() { return verifyNorm(*this); }
+DimensionRule LayerNormOp::getDimensionRule() { return getNormRule(*this); }
+
+/// One over the root of each row's mean square.
+static Tensor findScale(Tensor x, double epsilon) {
+  return 1 / sqrt(rowMean(x * x) + epsilon);
 }
 
 /// `x` less its row's mean, and one over each row's deviation.
 static std::pair<Tensor, Tensor> centre(Tensor x, double epsilon) {
   Tensor centred = x - rowMean(x).spread(x.getShape());
-  return {centred, 1 / sqrt(rowMean(centred * centred) + epsilon)};
+  return {centred, findScale(centred, epsilon)};
 }
 
 Tensors LayerNormOp::decompose(ArrayRef<Tensor> x) {
@@ -218,6 +230,25 @@ Tensors LayerNormOp::buildGradient(Builder &b, ArrayRef<Tensor> dy) {
   Tensor wide = scale.spread(shape);
   Axes rows = axes(0, getType().getRank() - 1);
   return {dx * wide, sum(centred * wide * dy[0], rows), sum(dy[0], rows)};
+}
+
+LogicalResult RmsNormOp::verify() { return verifyNorm(*this); }
+DimensionRule RmsNormOp::getDimensionRule() { return getNormRule(*this); }
+
+Tensors RmsNormOp::decompose(ArrayRef<Tensor> x) {
+  Tensor h = x[0].f32();
+  return {h * findScale(h, getEpsilon()).spread(h.getShape()) * x[1]};
+}
+
+Tensors RmsNormOp::buildGradient(Builder &b, ArrayRef<Tensor> dy) {
+  ArrayRef<Dim> shape = getType().getShape();
+  Tensor x = Tensor(b, getInput()).f32();
+  Tensor scale = findScale(x, getEpsilon());
+  Tensor g = dy[0].f32() * Tensor(b, getWeight());
+  Tensor along = rowMean(g * x) * scale * scale;
+  Tensor dx = g - x * along.spread(shape);
+  Tensor wide = scale.spread(shape);
+  return {dx * wide, sum(x * wide * dy[0], axes(0, getType().getRank() - 1))};
 }
 
 LogicalResult SoftmaxOp::verify() {

@@ -83,6 +83,32 @@ def Train_LayerNormOp : Train_CompositeOp<"layer_norm", [FullPrecision, HasGradi
                        Train_Floats:$bias, Train_Real:$epsilon);
 }
 
+def Train_RmsNormOp : Train_CompositeOp<"rms_norm", [FullPrecision, HasGradient]> {
+  let summary = "x / sqrt(mean(x * x) + epsilon) * weight";
+  let description = [{
+    The mean is over the last dimension.
+
+    ```mlir
+    %y = train.rms_norm %x, %w {epsilon = 1.0e-6} : (f32[T, 8], f32[8]) -> f32[T, 8]
+    ```
+  }];
+  let arguments = (ins Train_Floats:$input, Train_Floats:$weight, Train_Real:$epsilon);
+}
+
+def Train_RotaryOp : Train_CompositeOp<"rotary", [SameElements, HasGradient]> {
+  let summary = "Turns each head's pairs of channels by their row's angles";
+  let description = [{
+    The input is `[rows, heads * D]`, and the angles' cosines and sines are
+    `[rows, D / 2]`. A head's halves `a` and `b` become `a * cos - b * sin` and
+    `b * cos + a * sin`.
+
+    ```mlir
+    %y = train.rotary %x, %cos, %sin : (f32[T, 16], f32[T, 4], f32[T, 4]) -> f32[T, 16]
+    ```
+  }];
+  let arguments = (ins Train_Floats:$input, Train_Floats:$cosines, Train_Floats:$sines);
+}
+
 def Train_SoftmaxOp : Train_CompositeOp<"softmax", [FullPrecision, HasGradient]> {
   let summary = "exp(x) / sum(exp(x)) over the last dimension";
   let description = [{

@@ -157,6 +157,27 @@ OpFoldResult ReshapeOp::fold(FoldAdaptor) {
   return getResult();
 }
 
+/// A reshape reads memory, so it goes on the 16-bit side of a cast.
+LogicalResult ReshapeOp::canonicalize(ReshapeOp op, PatternRewriter &rewriter) {
+  Builder b(op.getLoc(), rewriter);
+  ArrayRef<Dim> shape = op.getType().getShape();
+  if (auto before = op.getInput().getDefiningOp<CastOp>();
+      before && before.isWidening()) {
+    rewriter.replaceOp(op,
+                       Tensor(b, before.getInput()).reshape(shape).f32().get());
+    return success();
+  }
+  auto after = op->hasOneUse() ? dyn_cast<CastOp>(*op->user_begin()) : CastOp();
+  // An argument is in memory already, and its cast never is.
+  if (!after || !isHalf(after.getType().getElement()) ||
+      isViewOfArgument(op.getInput()))
+    return failure();
+  Tensor narrow = Tensor(b, op.getInput()).cast(after.getType().getElement());
+  rewriter.replaceOp(after, narrow.reshape(shape).get());
+  rewriter.eraseOp(op);
+  return success();
+}
+
 Dim SliceOp::getOffset() {
   if (auto fixed = dyn_cast<IntegerAttr>(getStart()))
     return fixed.getInt();

@@ -107,6 +107,7 @@ def Train_ReshapeOp : Train_MoveOp<"reshape"> {
   }];
   let arguments = (ins Train_Tensor:$input);
   let hasFolder = 1;
+  let hasCanonicalizeMethod = 1;
 }
 
 def Train_SliceOp : Train_MoveOp<"slice"> {

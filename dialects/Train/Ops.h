@@ -61,7 +61,13 @@ struct AttentionSpec {
   bool causal;
   double scale, rate;
   int64_t stream;
+  /// Null without one. Each head has so many entries, an odd number.
+  mlir::Value bias;
+  int64_t biasWidth;
 };
+
+/// The first of an attention's `extras` that holds floats, or else integers.
+mlir::Value findExtra(mlir::ValueRange extras, bool isFloat);
 
 Axes toIntegers(mlir::ArrayAttr array);
 

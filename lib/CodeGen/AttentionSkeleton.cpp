@@ -13,7 +13,8 @@ namespace cogway::codegen {
 AttentionSkeleton::AttentionSkeleton(const Kernel &kernel,
                                      const AttentionSpec &spec)
     : spec(spec), kernel(kernel),
-      slope((spec.scale > 0 ? spec.scale : 1) * std::numbers::log2e) {}
+      slope((spec.scale > 0 && !spec.bias ? spec.scale : 1) *
+            std::numbers::log2e) {}
 
 Dim AttentionSkeleton::getExamples() const {
   return cast<SegmentsType>(spec.querySegments.getType()).getCount();
@@ -33,8 +34,11 @@ Span AttentionSkeleton::findSegment(Value segments, Lanes example) const {
   return {start, offset(example + 1) - start};
 }
 
-Lanes AttentionSkeleton::toScores(Lanes products, Lanes isSeen) const {
-  Lanes scores = spec.scale > 0 ? products : products * spec.scale;
+Lanes AttentionSkeleton::toScores(Lanes products, Lanes isSeen,
+                                  Lanes bias) const {
+  Lanes scores = spec.scale > 0 && !bias ? products : products * spec.scale;
+  if (bias)
+    scores = scores + bias;
   return isSeen
              ? select(isSeen, scores, -std::numeric_limits<double>::infinity())
              : scores;
@@ -43,6 +47,22 @@ Lanes AttentionSkeleton::toScores(Lanes products, Lanes isSeen) const {
 Lanes AttentionSkeleton::isInPast(Lanes keyPositions,
                                   Lanes queryPositions) const {
   return spec.causal ? keyPositions <= queryPositions : Lanes();
+}
+
+Lanes AttentionSkeleton::findBiasEntry(Lanes distances) const {
+  return min(max(distances + spec.biasWidth / 2, 0), spec.biasWidth - 1);
+}
+
+Lanes AttentionSkeleton::loadBias(Lanes head, Lanes distances) const {
+  Lanes entry = findBiasEntry(distances).convert(head.getElement());
+  return ElementEmitter(kernel, distances.getWidth())
+      .emitVector(spec.bias, {Index{head * spec.biasWidth + entry}});
+}
+
+Memory AttentionSkeleton::locateBiasGradient(Value result, Lanes example,
+                                             Lanes head) const {
+  return kernel.getOutput(findResult(result)) +
+         (example * spec.heads + head) * spec.biasWidth;
 }
 
 Lanes AttentionSkeleton::findHeadKeys(ElementEmitter emitter, const Index &rows,
@@ -97,8 +117,8 @@ AttentionSkeleton::ScoreGradient
 AttentionSkeleton::differentiate(Lanes scores, Lanes top, Lanes dWeights,
                                  Lanes expected, Lanes kept) const {
   Lanes p = weigh(scores, top);
-  return {dropout(p, kept),
-          p * (dropout(dWeights, kept) - expected) * spec.scale};
+  Lanes dBias = p * (dropout(dWeights, kept) - expected);
+  return {dropout(p, kept), dBias, dBias * spec.scale};
 }
 
 size_t AttentionSkeleton::findResult(Value value) const {

@@ -8,10 +8,10 @@
 
 namespace cogway::codegen {
 
-/// A *score* is a query times a key. A query's *top* is its highest score so
-/// far, scaled and in units of ln 2, so that a weight takes one multiply-add
-/// and one power of two. Positions are `i32`, and count from the example's
-/// start.
+/// A *score* is a query times a key, or with a bias their scaled sum. A query's
+/// *top* is its highest score so far, scaled and in units of ln 2, so that a
+/// weight takes one multiply-add and one power of two. Positions are `i32`, and
+/// count from the example's start.
 class AttentionSkeleton {
 protected:
   AttentionSkeleton(const Kernel &kernel, const train::AttentionSpec &spec);
@@ -21,9 +21,18 @@ protected:
   Span findSegment(mlir::Value segments, Lanes example) const;
 
   /// Takes products to scores. Where `isSeen` is false, they have no weight.
-  Lanes toScores(Lanes products, Lanes isSeen) const;
+  /// `bias` is null if the op has none.
+  Lanes toScores(Lanes products, Lanes isSeen, Lanes bias) const;
   /// Whether causality lets a query see a key. Null if it always does.
   Lanes isInPast(Lanes keyPositions, Lanes queryPositions) const;
+
+  /// Which of a head's biases is for keys at `distances` before their queries,
+  /// as an `i32`, and its value.
+  Lanes findBiasEntry(Lanes distances) const;
+  Lanes loadBias(Lanes head, Lanes distances) const;
+  /// The part of `result`, the bias's gradient, for one head of one example.
+  Memory locateBiasGradient(mlir::Value result, Lanes example,
+                            Lanes head) const;
 
   /// What dropout draws from for one head of the queries at `rows`. These two
   /// give null without dropout.
@@ -44,8 +53,9 @@ protected:
   static Lanes getLogSum(Lanes top, Lanes total);
 
   struct ScoreGradient {
-    /// What multiplied the values, and the gradient of the products.
-    Lanes weights, dProducts;
+    /// What multiplied the values, and the gradients of the bias and of the
+    /// products.
+    Lanes weights, dBias, dProducts;
   };
   /// The top under which weights are probabilities.
   static Lanes toTop(Lanes logSum);

@@ -193,11 +193,12 @@ Memory ElementEmitter::findInMemory(Value value, Indices indices) const {
     indices[slice.getDim()] = shift(indices[slice.getDim()], slice.getOffset());
     value = slice.getInput();
   }
-  auto argument = dyn_cast<BlockArgument>(value);
+  auto reshape = value.getDefiningOp<ReshapeOp>();
+  auto argument = dyn_cast<BlockArgument>(reshape ? reshape.getInput() : value);
   if (!argument)
     return {};
   return advance(kernel->getInput(argument),
-                 locate(typeOf(argument).getShape(), indices));
+                 locate(typeOf(value).getShape(), indices));
 }
 
 Memory ElementEmitter::locateResult(size_t result,

@@ -60,7 +60,8 @@ public:
   /// Writes one of the kernel's results. Only the last index may step.
   void store(size_t result, const Indices &indices, Lanes lanes) const;
 
-  /// Where `value` lies, if it is an input or a slice of one. Otherwise null.
+  /// Where `value` lies, if it is a slice or a reshape of an input, or the
+  /// input itself. Otherwise null.
   Memory findInMemory(mlir::Value value, Indices indices) const;
 
   /// Asks for the memory that `emit` would read.

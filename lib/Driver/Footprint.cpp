@@ -58,6 +58,7 @@ FootprintModel::FootprintModel(const Settings &settings, const Source &source)
       train::AttentionSpec spec = attention.getSpec();
       heads = std::max(heads, spec.heads);
       headSize = std::max(headSize, spec.headSize);
+      biasWidth = std::max(biasWidth, spec.biasWidth);
     }
     for (Type type : op->getResultTypes())
       if (auto tensor = dyn_cast<train::TensorType>(type);
@@ -97,12 +98,13 @@ int64_t FootprintModel::getSparseBytes(const Bounds &bounds) const {
 Footprint FootprintModel::estimate(const Bounds &bounds) const {
   bool hasCollectives = bounds.ranks > 1 && !hasServers;
   // Attention's gradient keeps a record of 16 bytes for each head of each
-  // token.
+  // token, and the token's share of the bias's gradient.
   if (gpu)
     return {.runtimeBytes = runtime::kMostStagingBytes + kDeviceSlackBytes +
                             (hasCollectives ? runtime::kNcclBytes : 0),
             .scratchBytes =
-                std::max(gpu->workspaceBytes, 16 * heads * bounds.tokens)};
+                std::max(gpu->workspaceBytes,
+                         (16 + 4 * biasWidth) * heads * bounds.tokens)};
   return {.runtimeBytes =
               runtime::kRuntimeBytes + runtime::kStreamingBytes + programBytes +
               (hasCollectives ? runtime::kMpiBytes + programBytes : 0) +

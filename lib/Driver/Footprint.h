@@ -44,7 +44,7 @@ private:
   int64_t cacheBytes, workers;
   int64_t programBytes = 0, tokenizerBytes = 0;
   /// The most that any op of the model has.
-  int64_t heads = 0, headSize = 0, rowLength = 0;
+  int64_t heads = 0, headSize = 0, biasWidth = 0, rowLength = 0;
 };
 
 /// A rank's part of this machine's memory, or of its cgroup's; for a GPU, the

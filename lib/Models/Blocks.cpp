@@ -169,13 +169,19 @@ Tensor Scope::layerNorm(Tensor x, double epsilon) const {
                             enter().getF64FloatAttr(epsilon));
 }
 
+Tensor Scope::rmsNorm(Tensor x, double epsilon, double gain) const {
+  Tensor scale = parameter("weight", x.getShape().back(), "constant", gain, {});
+  return build<RmsNormOp>(enter(), x.getType(), x, scale,
+                          enter().getF64FloatAttr(epsilon));
+}
+
 template <typename Op, auto... Attributes>
 static Tensor apply(Tensor x) {
   return build<Op>(x.getBuilder(), x.getType(), x, Attributes...);
 }
 
-Activation getActivation(const Config &config, std::string_view key,
-                         std::string_view absent) {
+Activation findActivation(const Config &config, std::string_view key,
+                          const std::string &name) {
   static const std::map<std::string, Activation> activations{
       {"gelu", gelu},
       {"gelu_fast", apply<GeluOp, true>},
@@ -186,13 +192,17 @@ Activation getActivation(const Config &config, std::string_view key,
       {"swish", apply<SiluOp>},
       {"tanh", apply<TanhOp>},
   };
-  std::string name = config.getString({key}, absent);
   if (!activations.contains(name))
     config.reject(
         key,
         fmt::format("is '{}', which is not supported. Choose from {}", name,
                     fmt::join(llvm::make_first_range(activations), ", ")));
   return activations.at(name);
+}
+
+Activation getActivation(const Config &config, std::string_view key,
+                         std::string_view absent) {
+  return findActivation(config, key, config.getString({key}, absent));
 }
 
 int64_t getHeads(const Config &config, Config::Names names, int64_t absent,
@@ -216,6 +226,11 @@ Tensor sinusoids(Tensor positions, int64_t width, int64_t span) {
   Tensor angle =
       positions.f32().spread({positions.getShape()[0], width / 2}) * frequency;
   return concat({sin(angle), cos(angle)}, 1);
+}
+
+Tensor literal(Builder &b, ArrayRef<double> values, Type element) {
+  return build<LiteralOp>(b, TensorType::get(Dim(std::ssize(values)), element),
+                          values);
 }
 
 /// Builds an `Op` that takes one of the rows of each example.
@@ -262,11 +277,15 @@ Tensor attention(Tensor query, Tensor key, Tensor value,
   Builder &b = query.getBuilder();
   bool drops = options.dropoutRate > 0;
   Type logSum = query.getType().with(Shape{options.heads, query.getShape()[0]});
+  SmallVector<Value> extras;
+  if (options.bias)
+    extras.push_back(options.bias.get());
+  if (drops)
+    extras.push_back(queries.rowKeys.get());
   auto op = AttentionOp::create(
       b, query.getType(), logSum, query.get(), key.get(), value.get(),
-      queries.segments.get(), keys.segments.get(),
-      drops ? queries.rowKeys.get() : Value(), options.heads, options.causal,
-      b.getF64FloatAttr(options.scale),
+      queries.segments.get(), keys.segments.get(), extras, options.heads,
+      options.causal, b.getF64FloatAttr(options.scale),
       drops ? b.getF64FloatAttr(options.dropoutRate) : FloatAttr(),
       /*stream=*/IntegerAttr());
   return {b, op.getOutput()};
@@ -305,6 +324,11 @@ void setSpecialTokens(Signature &model, SpecialTokens tokens) {
       ids.set(name, b.getI64IntegerAttr(tokens.*token.first));
   model.getFunction()->getParentOp()->setAttr(
       kTokens, ids.getDictionary(b.getContext()));
+}
+
+void setEndToken(Signature &model, int64_t end, int64_t vocabulary) {
+  if (end >= 0 && end < vocabulary)
+    setSpecialTokens(model, {.end = static_cast<int32_t>(end)});
 }
 
 SpecialTokens getSpecialTokens(ModuleOp module) {

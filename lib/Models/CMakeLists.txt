@@ -8,7 +8,10 @@ cogway_add_library(CogwayModels
   EncoderDecoder.cpp
   GPT2.cpp
   Heads.cpp
+  Llama.cpp
   MindSpore.cpp
   Models.cpp
   Roberta.cpp
+  Rotary.cpp
+  T5.cpp
   LINK CogwayRuntime CogwayTrainDialect)

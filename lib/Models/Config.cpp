@@ -60,6 +60,10 @@ Config::Config(std::filesystem::path file, std::string_view text)
          kMostNesting);
 }
 
+Config::Config(const Config &parent, std::string_view name, const json &object)
+    : path(parent.path), prefix(fmt::format("{}{}.", parent.prefix, name)),
+      root(std::make_unique<json>(object)) {}
+
 Config::~Config() = default;
 
 bool Config::has(std::string_view name) const {
@@ -68,7 +72,7 @@ bool Config::has(std::string_view name) const {
 }
 
 void Config::reject(std::string_view name, std::string_view cause) const {
-  fail("{}: '{}' {}", path.native(), name, cause);
+  fail("{}: '{}{}' {}", path.native(), prefix, name, cause);
 }
 
 template <typename Predicate>
@@ -133,6 +137,18 @@ double Config::getScale(Names names, double absent) const {
   return valueOr(find(names, "a number from 0 to 1000", isValid), absent);
 }
 
+double Config::getPositive(std::string_view name,
+                           std::optional<double> absent) const {
+  auto isValid = [](const json &value) {
+    return value.is_number() && value >= 1e-30 && value <= 1e30;
+  };
+  if (const json *value = find({name}, "a number from 1e-30 to 1e30", isValid))
+    return value->get<double>();
+  if (!absent)
+    reject(name, "is missing");
+  return *absent;
+}
+
 double Config::getRate(Names names, double absent) const {
   auto isValid = [](const json &value) {
     return value.is_number() && value >= 0.0 && value < 1.0;
@@ -158,6 +174,14 @@ std::vector<std::string> Config::getStrings(Names names) const {
   return valueOr(find(names, "a list of strings", isValid),
                  std::vector<std::string>());
 }
+
+Config Config::getObject(std::string_view name) const {
+  return {*this, name,
+          valueOr(find({name}, "an object", std::mem_fn(&json::is_object)),
+                  json::object())};
+}
+
+bool Config::isEmpty() const { return root->empty(); }
 
 static bool namesEachClass(const json &value) {
   if (!value.is_object())

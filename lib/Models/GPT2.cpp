@@ -91,9 +91,7 @@ Tensor GPT2::feedForward(const Scope &mlp, Tensor x, const Batch &batch) const {
 
 void GPT2::build(train::Signature &model) const {
   Batch batch(model, Task::CausalLM);
-  // A small model's config often keeps the id of the large vocabulary.
-  if (end >= 0 && end < vocabulary)
-    setSpecialTokens(model, {.end = static_cast<int32_t>(end)});
+  setEndToken(model, end, vocabulary);
   Scope root(model, "transformer");
   Scope body = root["transformer"];
 

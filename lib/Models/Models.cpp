@@ -51,6 +51,8 @@ constexpr Ending kMasker{kMaskedLM, "ForMaskedLM"};
 constexpr std::array kBertHeads{Ending{kBertPretrain, "ForPreTraining"},
                                 kMasker, kClassifier, kRegressor, kTagger};
 constexpr std::array kEncoderHeads{kMasker, kClassifier, kRegressor, kTagger};
+constexpr std::array kDecoderHeads{Ending{kCausalLM, "ForCausalLM"},
+                                   kClassifier, kRegressor, kTagger};
 constexpr std::array kGPT2Heads{Ending{kCausalLM, "LMHeadModel"}};
 constexpr std::array kTranslatorHeads{
     Ending{kTranslate, "ForConditionalGeneration"}};
@@ -62,10 +64,13 @@ constexpr std::array kFamilies{
     Family{"bert", "Bert", buildBert, kBertHeads},
     Family{"distilbert", "DistilBert", buildDistilBert, kEncoderHeads},
     Family{"gpt2", "GPT2", buildGPT2, kGPT2Heads},
+    Family{"llama", "Llama", buildLlama, kDecoderHeads},
     Family{"marian", "Marian", buildMarian, kMarianHeads},
     Family{"mindspore-transformer", "MindSpore", buildMindSporeTransformer,
            kMindSporeHeads},
+    Family{"qwen2", "Qwen2", buildQwen2, kDecoderHeads},
     Family{"roberta", "Roberta", buildRoberta, kEncoderHeads},
+    Family{"t5", "T5", buildT5, kTranslatorHeads},
     Family{"xlm-roberta", "XLMRoberta", buildXLMRoberta, kEncoderHeads},
 };
 

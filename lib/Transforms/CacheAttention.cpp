@@ -97,6 +97,10 @@ private:
     auto isTokens = [&](Value value) { return getKind(value) == Kind::Tokens; };
     if (auto attention = dyn_cast<AttentionOp>(op)) {
       bool isSelf = attention.getKeySegments() == segments;
+      // A bias takes a query's position from the number of its keys.
+      if (Value bias = attention.getBias();
+          bias && (!isSelf || getKind(bias) != Kind::Weights))
+        return false;
       return attention.getQuerySegments() == segments &&
              attention.getCausal() == isSelf &&
              attention.getLogSum().use_empty() &&
@@ -231,12 +235,15 @@ private:
                                           keys.getLongest())
                                : segments(kSegments, keys.getCount(),
                                           keys.getRows(), keys.getLongest());
+    SmallVector<Value> extras;
+    if (op.getBias())
+      extras.push_back(lookUp(op.getBias()).get());
     auto attention = AttentionOp::create(
         b, query.getType().with(op.getOutput().getType().getElement()),
         TensorType::get({op.getHeads(), hypotheses}, b.getF32Type()),
-        query.get(), key.get(), value.get(), querySegments, keySegments,
-        /*row_keys=*/Value(), op.getHeads(), /*causal=*/false,
-        op.getScaleAttr(), /*rate=*/FloatAttr(), /*stream=*/IntegerAttr());
+        query.get(), key.get(), value.get(), querySegments, keySegments, extras,
+        op.getHeads(), /*causal=*/false, op.getScaleAttr(),
+        /*rate=*/FloatAttr(), /*stream=*/IntegerAttr());
     return {b, attention.getOutput()};
   }
 

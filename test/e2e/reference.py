@@ -138,7 +138,7 @@ def flatten(weights, pooled):
     flat = {
         name: (w.view(3, -1)[::2] if name.endswith("c_attn.bias") else w).flatten()
         for name, w in sorted(weights.items())
-        if not name.endswith(("key.bias", "k_proj.bias"))
+        if not name.endswith(("key.bias", "k_proj.bias", "k_lin.bias"))
     }
     if pooled:
         flat = {"all": torch.cat(list(flat.values()))}

@@ -78,6 +78,8 @@ public:
   /// In a module called `LayerNorm`, a weights file may use TensorFlow's names,
   /// `gamma` and `beta`.
   Tensor layerNorm(Tensor x, double epsilon) const;
+  /// Its fresh weight is `gain` throughout.
+  Tensor rmsNorm(Tensor x, double epsilon, double gain = 1) const;
 
 private:
   Tensor parameter(llvm::StringRef name, llvm::ArrayRef<train::Dim> shape,
@@ -93,7 +95,11 @@ private:
 
 using Activation = Tensor (*)(Tensor);
 
-/// The activation that the config names, as transformers spells them.
+/// The activation that transformers calls `name`, which `key` of the config
+/// gave.
+Activation findActivation(const Config &config, std::string_view key,
+                          const std::string &name);
+/// The one that is the value of `key`.
 Activation getActivation(const Config &config, std::string_view key,
                          std::string_view absent);
 
@@ -106,6 +112,9 @@ Tensor positions(const Sequence &tokens);
 /// For each position `p`, all of `sin(p * f[i])` and then all of `cos(p *
 /// f[i])`, where `f[i]` is `10000^(-i / span)`.
 Tensor sinusoids(Tensor positions, int64_t width, int64_t span);
+/// A vector with these elements.
+Tensor literal(train::Builder &b, llvm::ArrayRef<double> values,
+               mlir::Type element);
 /// The row of each example's first token, and that of its last.
 Tensor firstRows(Tensor x, const Sequence &tokens);
 Tensor lastRows(Tensor x, const Sequence &tokens);
@@ -125,6 +134,8 @@ struct Attention {
   /// Multiplies the scores.
   double scale;
   double dropoutRate;
+  /// As `train.attention` takes it.
+  Tensor bias{};
 };
 
 Tensor attention(Tensor query, Tensor key, Tensor value,
@@ -139,6 +150,9 @@ runtime::SpecialTokens readSpecialTokens(const Config &config,
 /// These write and read a module's `train.tokens`.
 void setSpecialTokens(train::Signature &model, runtime::SpecialTokens tokens);
 runtime::SpecialTokens getSpecialTokens(mlir::ModuleOp module);
+/// Sets the id that ends generation, if it is in the vocabulary. A small
+/// model's config often keeps that of a large one.
+void setEndToken(train::Signature &model, int64_t end, int64_t vocabulary);
 
 } // namespace cogway::models
 

@@ -42,11 +42,17 @@ public:
   int64_t getToken(std::string_view name, int64_t absent) const;
   /// A number from 0 to 1000.
   double getScale(Names names, double absent) const;
+  /// A number above 0. Without `absent`, it is required.
+  double getPositive(std::string_view name,
+                     std::optional<double> absent = {}) const;
   /// A number that is at least 0 and below 1.
   double getRate(Names names, double absent) const;
   bool getFlag(Names names, bool absent) const;
   std::string getString(Names names, std::string_view absent) const;
   std::vector<std::string> getStrings(Names names) const;
+  /// The keys of an object. If it is absent, there are none.
+  Config getObject(std::string_view name) const;
+  bool isEmpty() const;
   /// The names in `id2label`, if there are `count` of them, and otherwise those
   /// that transformers gives to classes with no names.
   std::vector<std::string> getClasses(int64_t count) const;
@@ -68,6 +74,9 @@ public:
                        std::string_view architecture) const;
 
 private:
+  Config(const Config &parent, std::string_view name,
+         const nlohmann::json &object);
+
   /// The key's value, or null. Fails unless `isValid` holds for it.
   template <typename Predicate>
   const nlohmann::json *find(Names names, std::string_view expected,
@@ -75,6 +84,8 @@ private:
   const nlohmann::json *findClassNames() const;
 
   std::filesystem::path path;
+  /// What a key's name starts with in messages.
+  std::string prefix;
   std::unique_ptr<nlohmann::json> root;
 };
 

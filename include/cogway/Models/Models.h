@@ -44,12 +44,18 @@ void buildDistilBert(train::Signature &model, const Config &config,
                      const Variant &variant);
 void buildGPT2(train::Signature &model, const Config &config,
                const Variant &variant);
+void buildLlama(train::Signature &model, const Config &config,
+                const Variant &variant);
 void buildMarian(train::Signature &model, const Config &config,
                  const Variant &variant);
 void buildMindSporeTransformer(train::Signature &model, const Config &config,
                                const Variant &variant);
+void buildQwen2(train::Signature &model, const Config &config,
+                const Variant &variant);
 void buildRoberta(train::Signature &model, const Config &config,
                   const Variant &variant);
+void buildT5(train::Signature &model, const Config &config,
+             const Variant &variant);
 void buildXLMRoberta(train::Signature &model, const Config &config,
                      const Variant &variant);
 

@@ -30,8 +30,9 @@ def CreateEntries : ModulePass<"train-create-entries"> {
   let summary = "Replaces @model with the entry points that derive from it";
   let description = [{
     `@init` draws fresh parameters, `@step` is the loss with any other scalar
-    outputs, `@eval` is the same without dropout, and `@decode` is the log
-    of the softmax of the `next_logits` output, if there is one.
+    outputs, `@eval` is the same without dropout. A model with the output `logits`
+    also gets `@predict`, which gives that alone. One with `next_logits` gets
+    `@decode`, which gives the log of its softmax.
   }];
   let options = [
     Option<"stepOnly", "step-only", "bool", "false", "Create nothing but @step">

@@ -30,16 +30,43 @@ protected:
         pitch((ceilDiv(padded, 16) | 1) * 16),
         mostKeys(getLongest(spec.keySegments).getBound()),
         keys(allocateRows(mostKeys)), values(allocateRows(mostKeys)),
-        queryPanel(allocatePanel(padded)), scores(allocatePanel(blockKeys)) {}
+        queryPanel(allocatePanel(padded)), scores(allocatePanel(blockKeys)),
+        biases(allocateDiagonals()) {}
 
   Memory allocateRows(int64_t rows) { return kernel.allocate(rows * pitch); }
   Memory allocatePanel(int64_t rows) { return kernel.allocate(rows * panel); }
 
+  /// An element for each difference between a query's position and a key's, so
+  /// that a row of scores finds its own side by side. Null without a bias.
+  Memory allocateDiagonals() {
+    int64_t mostQueries = getLongest(spec.querySegments).getBound();
+    return spec.bias ? kernel.allocate(mostKeys + mostQueries + 2 * panel)
+                     : Memory();
+  }
+
+  Memory locateDiagonals(Memory diagonals, const Span &block, Lanes key) const {
+    return diagonals + (queries.start - queryRows.start + keyRows.size -
+                        (block.start + key));
+  }
+
+  /// Runs `work` on `width` of the example's diagonals at a time, with how far
+  /// their keys lie before their queries.
+  void forEachDiagonal(int64_t width, int64_t extra,
+                       function_ref<void(Lanes, Lanes)> work) const {
+    Lanes end = keyRows.size + queryRows.size + extra;
+    kernel.loop(kernel.size(0), end, width, [&](Lanes index) {
+      Lanes distance =
+          (index - queryRows.size).convert(kernel.getBuilder().getI32Type());
+      work(index, width > 1 ? distance + kernel.laneNumbers(width) : distance);
+    });
+  }
+
   /// Runs `work` for each of `each` heads or groups of each example.
   void forEachExample(int64_t each, function_ref<void(Lanes)> work) {
     kernel.forWorkgroup({kernel.size(getExamples()) * each}, [&](Lanes id) {
-      queryRows = findSegment(spec.querySegments, id / each);
-      keyRows = findSegment(spec.keySegments, id / each);
+      example = id / each;
+      queryRows = findSegment(spec.querySegments, example);
+      keyRows = findSegment(spec.keySegments, example);
       keyRows.size = min(keyRows.size, mostKeys);
       work(id % each);
     });
@@ -70,6 +97,11 @@ protected:
 
   /// Runs `work` with `queries` and the per-lane values set up for each panel.
   void forEachPanel(Lanes head, function_ref<void()> work) {
+    if (spec.bias)
+      forEachDiagonal(kernel.getRegisterLanes(), panel,
+                      [&](Lanes index, Lanes distances) {
+                        (biases + index).store(loadBias(head, distances));
+                      });
     kernel.loop(kernel.size(0), queryRows.size, panel, [&](Lanes first) {
       Type i32 = kernel.getBuilder().getI32Type();
       queries = {queryRows.start + first, min(queryRows.size - first, panel)};
@@ -131,8 +163,10 @@ protected:
   }
 
   Lanes loadScores(const Span &block, Lanes key) const {
+    Lanes bias =
+        biases ? locateDiagonals(biases, block, key).load(panel) : Lanes();
     return toScores((scores + key * panel).load(panel),
-                    isInPast(toPosition(block, key), positions));
+                    isInPast(toPosition(block, key), positions), bias);
   }
 
   Lanes findKept(const Span &block, Lanes key) const {
@@ -177,9 +211,10 @@ protected:
   /// The head size in whole tiles, and the distance between packed rows.
   int64_t padded, pitch;
   int64_t mostKeys;
-  Memory keys, values, queryPanel, scores;
+  Memory keys, values, queryPanel, scores, biases;
 
-  /// The example's rows.
+  /// The example's number and its rows.
+  Lanes example;
   Span queryRows, keyRows;
   /// The panel's rows, and how many keys its last query sees.
   Span queries;
@@ -274,7 +309,8 @@ public:
         dValues(allocateRows(mostKeys)), dQueries(allocateRows(panel)),
         queryCopy(allocateRows(panel)), dOutputCopy(allocateRows(panel)),
         outputPanel(allocatePanel(padded)), dOutputPanel(allocatePanel(padded)),
-        dScores(allocatePanel(blockKeys)) {}
+        dScores(allocatePanel(blockKeys)),
+        dBiases(op.getBiasGrad() ? allocateDiagonals() : Memory()) {}
 
   void emit() {
     int64_t sharing = spec.heads / spec.groups;
@@ -284,7 +320,13 @@ public:
       clear(dValues, keyRows.size);
       kernel.loop(kernel.size(0), kernel.size(sharing), 1, [&](Lanes member) {
         Lanes head = group * sharing + member;
+        if (dBiases)
+          forEachDiagonal(panel, panel, [&](Lanes index, Lanes) {
+            (dBiases + index).store(kernel.number(0).splat(panel));
+          });
         forEachPanel(head, [&] { emitPanel(head); });
+        if (dBiases)
+          storeBiasGradient(head);
       });
       storeRows(op.getKeyGrad(), keyRows, group, dKeys);
       storeRows(op.getValueGrad(), keyRows, group, dValues);
@@ -292,6 +334,16 @@ public:
   }
 
 private:
+  void storeBiasGradient(Lanes head) {
+    Memory sums = locateBiasGradient(op.getBiasGrad(), example, head);
+    kernel.loop(kernel.size(0), kernel.size(spec.biasWidth), 1,
+                [&](Lanes entry) { (sums + entry).store(kernel.number(0)); });
+    forEachDiagonal(1, 0, [&](Lanes index, Lanes distance) {
+      Memory sum = sums + findBiasEntry(distance);
+      sum.store(sum.load() + (dBiases + index).load());
+    });
+  }
+
   void emitPanel(Lanes head) {
     packRows(spec.query, queries, head, queryCopy);
     packRows(op.getOutputGrad(), queries, head, dOutputCopy);
@@ -316,11 +368,15 @@ private:
       multiplyIntoPanel(values, block, dOutputPanel, dScores);
       kernel.loop(kernel.size(0), block.size, 1, [&](Lanes key) {
         Memory row = dScores + key * panel;
-        auto [weights, dProducts] =
+        auto [weights, dBias, dProducts] =
             differentiate(loadScores(block, key), top, row.load(panel),
                           expected, findKept(block, key));
         row.store(dProducts);
         (scores + key * panel).store(weights);
+        if (dBiases) {
+          Memory sums = locateDiagonals(dBiases, block, key);
+          sums.store(sums.load(panel) + select(queryMask, dBias, 0));
+        }
       });
       addToKeys(scores, block, dOutputCopy, dValues);
       addToKeys(dScores, block, queryCopy, dKeys);
@@ -331,7 +387,7 @@ private:
 
   AttentionGradOp op;
   Memory dKeys, dValues, dQueries, queryCopy, dOutputCopy;
-  Memory outputPanel, dOutputPanel, dScores;
+  Memory outputPanel, dOutputPanel, dScores, dBiases;
 };
 
 } // namespace

@@ -1,6 +1,7 @@
 // The stages of attention on a GPU. The backward pass takes two, one for the
 // queries' gradient and one for the keys' and values'. That computes the scores
-// twice, and in return needs no atomic addition.
+// twice, and in return needs no atomic addition. A bias's gradient takes a
+// third, which adds up what the first leaves for each query.
 
 #include "lib/CodeGen/CUDA/Sweep.h"
 
@@ -59,7 +60,7 @@ public:
       state.append(rows, kernel.number(0));
       state = sweep({spec.key, spec.value}, head / (spec.heads / spec.groups),
                     {}, state, [&](const Step &step, ArrayRef<Lanes> carried) {
-                      return emitStep(step, carried);
+                      return emitStep(step, head, carried);
                     });
 
       for (int64_t row = 0; row < rows; ++row) {
@@ -75,9 +76,10 @@ public:
   }
 
 private:
-  LanesList emitStep(const Step &step, ArrayRef<Lanes> state) const {
+  LanesList emitStep(const Step &step, Lanes head,
+                     ArrayRef<Lanes> state) const {
     int64_t rows = getRowCount();
-    LanesList scores = findScores(step), sums, tops, totals, weights;
+    LanesList scores = findScores(step, head), sums, tops, totals, weights;
     for (int64_t row = 0; row < rows; ++row) {
       Lanes oldTop = state[rows + row];
       Lanes top = raiseTop(oldTop, reduceRow(scores[row], maxOfNumbers));
@@ -108,7 +110,21 @@ Memory locateRecords(const CUDAKernel &kernel, const AttentionSpec &spec,
                                      Sweep::kRecordWords);
 }
 
-/// Also leaves each query's record for the next stage.
+int64_t countRecordWords(const AttentionSpec &spec) {
+  return spec.heads * typeOf(spec.query).getShape().front().getBound() *
+         Sweep::kRecordWords;
+}
+
+/// After the records: what one head of a query adds to each entry of the bias.
+/// Entries that it has no key for are never written, except the two ends.
+Memory locateBiasShares(const CUDAKernel &kernel, const AttentionSpec &spec,
+                        Lanes head, Lanes query) {
+  Lanes queries = kernel.size(typeOf(spec.query).getShape().front());
+  return kernel.getScratch() + countRecordWords(spec) +
+         (head * queries + query) * spec.biasWidth;
+}
+
+/// Also leaves each query's record and shares for the next stages.
 class QueryGradient : Sweep {
 public:
   QueryGradient(CUDAKernel &kernel, AttentionGradOp op)
@@ -121,23 +137,67 @@ public:
     forEachPanel([&](Lanes head) {
       for (int64_t row = 0; row < getRowCount(); ++row)
         prepare(row, head);
-      LanesList sums = sweep(
-          {spec.key, spec.value}, head / (spec.heads / spec.groups), {},
-          getZeroSums(), [&](const Step &step, ArrayRef<Lanes> carried) {
-            LanesList scores = findScores(step);
-            LanesList gradients = multiply(1, step.tiles[1]);
-            for (auto [row, gradient] : llvm::enumerate(gradients))
-              gradient =
-                  differentiate(scores[row], tops[row], gradient, expected[row],
-                                findKept(headKeys[row], getPositions(step)))
-                      .dProducts;
-            return addWeighted(carried, gradients, step.tiles[0]);
-          });
-      storeSums(op.getQueryGrad(), head, sums);
+      // The sums, then for each row what it adds to the bias's two ends.
+      LanesList state = getZeroSums();
+      if (op.getBiasGrad())
+        state.append(2 * getRowCount(), kernel.number(0));
+      state = sweep({spec.key, spec.value}, head / (spec.heads / spec.groups),
+                    {}, state, [&](const Step &step, ArrayRef<Lanes> carried) {
+                      return emitStep(step, head, carried);
+                    });
+      storeSums(op.getQueryGrad(), head, state);
+      if (op.getBiasGrad())
+        storeEnds(head, ArrayRef(state).drop_front(getRowCount()));
     });
   }
 
 private:
+  LanesList emitStep(const Step &step, Lanes head, ArrayRef<Lanes> state) {
+    LanesList scores = findScores(step, head);
+    LanesList gradients = multiply(1, step.tiles[1]);
+    LanesList ends(state.drop_front(getRowCount()));
+    for (int64_t row = 0; row < getRowCount(); ++row) {
+      ScoreGradient found =
+          differentiate(scores[row], tops[row], gradients[row], expected[row],
+                        findKept(headKeys[row], getPositions(step)));
+      gradients[row] = found.dProducts;
+      if (op.getBiasGrad())
+        shareOut(found.dBias, findBiasEntry(getDistances(step, row)), row, head,
+                 MutableArrayRef(ends).slice(2 * row, 2));
+    }
+    LanesList next =
+        addWeighted(state.take_front(getRowCount()), gradients, step.tiles[0]);
+    next.append(ends);
+    return next;
+  }
+
+  /// Only the ends of a bias serve more than one of a query's keys.
+  void shareOut(Lanes dBias, Lanes entries, int64_t row, Lanes head,
+                MutableArrayRef<Lanes> ends) const {
+    int64_t last = spec.biasWidth - 1;
+    ends[0] = ends[0] + reduceLanes(select(equal(entries, 0), dBias, 0), add);
+    ends[1] =
+        ends[1] + reduceLanes(select(equal(entries, last), dBias, 0), add);
+    Memory shares = locateBiasShares(kernel, spec, head, getBatchRow(row));
+    for (int64_t lane = 0; lane < dBias.getWidth(); ++lane) {
+      Lanes entry = extract(entries, lane, 1);
+      kernel.when(ownsRow(row) & (entry > 0) & (entry < last),
+                  [&] { (shares + entry).store(extract(dBias, lane, 1)); });
+    }
+  }
+
+  void storeEnds(Lanes head, ArrayRef<Lanes> ends) const {
+    for (int64_t row = 0; row < getRowCount(); ++row) {
+      Lanes first = reduceRow(ends[2 * row], add);
+      Lanes last = reduceRow(ends[2 * row + 1], add);
+      storeOnce(row, [&] {
+        Memory shares = locateBiasShares(kernel, spec, head, getBatchRow(row));
+        shares.store(first);
+        (shares + (spec.biasWidth - 1)).store(last);
+      });
+    }
+  }
+
   Lanes findExpected(Lanes query, Lanes head) {
     int64_t width = cores.getChunk();
     Lanes first = kernel.getThread() % TensorCores::kThreadsPerRow * width;
@@ -199,7 +259,7 @@ public:
                                {spec.query, op.getOutputGrad()}, head,
                                locateRecords(kernel, spec, head), initial,
                                [&](const Step &step, ArrayRef<Lanes> carried) {
-                                 return emitStep(step, carried);
+                                 return emitStep(step, head, carried);
                                });
                          });
       storeSums(op.getKeyGrad(), group, sums);
@@ -225,9 +285,9 @@ private:
             join(fields[2]).bitcast(kernel.getBuilder().getI32Type())};
   }
 
-  LanesList emitStep(const Step &step, ArrayRef<Lanes> sums) const {
+  LanesList emitStep(const Step &step, Lanes head, ArrayRef<Lanes> sums) const {
     int64_t rows = getRowCount();
-    LanesList scores = findScores(step), weights;
+    LanesList scores = findScores(step, head), weights;
     LanesList gradients = multiply(1, step.tiles[1]);
     auto [tops, expected, headKeys] = loadRecords(step);
     for (int64_t row = 0; row < rows; ++row) {
@@ -244,6 +304,53 @@ private:
   }
 
   AttentionGradOp op;
+};
+
+/// A block takes one head of one example, and a thread one entry at a time.
+class BiasGradient : AttentionSkeleton {
+public:
+  BiasGradient(CUDAKernel &kernel, AttentionGradOp op)
+      : AttentionSkeleton(kernel, op.getSpec()), kernel(kernel),
+        result(op.getBiasGrad()) {}
+
+  void emit() {
+    constexpr int64_t kMostThreads = 512;
+    int64_t threads =
+        std::min(roundUp(spec.biasWidth, kWarpThreads), kMostThreads);
+    Dim count = getExamples() * spec.heads;
+    kernel.forWorkgroup(
+        {kernel.size(count), count.getBound(), threads}, [&](Lanes id) {
+          Lanes example = id / spec.heads, head = id % spec.heads;
+          kernel.loop(kernel.getThread(), kernel.size(spec.biasWidth), threads,
+                      [&](Lanes entry) {
+                        (locateBiasGradient(result, example, head) + entry)
+                            .store(sumShares(example, head, entry));
+                      });
+        });
+  }
+
+private:
+  /// Over the queries that see a key at that entry's distance.
+  Lanes sumShares(Lanes example, Lanes head, Lanes entry) const {
+    Span queries = findSegment(spec.querySegments, example);
+    Lanes keys = findSegment(spec.keySegments, example).size;
+    // A query's position less its key's.
+    Lanes lag = entry - spec.biasWidth / 2 + queries.size - keys;
+    Lanes end = min(keys + lag, queries.size);
+    if (spec.causal)
+      end = select(lag < 0, 0, end);
+    Lanes isEnd = equal(entry, 0) | equal(entry, spec.biasWidth - 1);
+    return kernel.loop(
+        select(isEnd, 0, max(lag, 0)), select(isEnd, queries.size, end), 1,
+        kernel.number(0), [&](Lanes query, ArrayRef<Lanes> sum) {
+          Memory shares =
+              locateBiasShares(kernel, spec, head, queries.start + query);
+          return LanesList{sum[0] + (shares + entry).load()};
+        })[0];
+  }
+
+  CUDAKernel &kernel;
+  Value result;
 };
 
 LogicalResult checkHeadSize(Operation *op, const AttentionSpec &spec) {
@@ -273,7 +380,13 @@ FailureOr<int64_t> emitAttentionGrad(Builder &b, const Source &source,
   QueryGradient(queries, op).emit();
   CUDAKernel keys(b, source, "_keys");
   KeyGradient(keys, op).emit();
-  return op.getLogSum().getType().getBytes() * Sweep::kRecordWords;
+  int64_t words = Sweep::kRecordWords;
+  if (op.getBiasGrad()) {
+    CUDAKernel bias(b, source, "_bias");
+    BiasGradient(bias, op).emit();
+    words += op.getSpec().biasWidth;
+  }
+  return op.getLogSum().getType().getBytes() * words;
 }
 
 } // namespace cogway::codegen

@@ -280,8 +280,14 @@ Lanes Sweep::getPositions(const Step &step) const {
   return cores.getColumns(shape.stepRows) + step.first;
 }
 
+Lanes Sweep::getDistances(const Step &step, int64_t row) const {
+  Lanes ahead =
+      getPosition(row) + narrow(swept.size - kept.size) - getPositions(step);
+  return panelSide == Side::Queries ? ahead : 0 - ahead;
+}
+
 /// Only steps on the diagonal or at the example's end pay for a mask.
-LanesList Sweep::findScores(const Step &step) const {
+LanesList Sweep::findScores(const Step &step, Lanes head) const {
   auto isSeen = [&](Lanes keptPositions, Lanes sweptPositions, Lanes last) {
     Lanes exists = last < narrow(swept.size);
     Lanes inPast = panelSide == Side::Queries
@@ -295,14 +301,18 @@ LanesList Sweep::findScores(const Step &step) const {
           ? isSeen(warpFirst, last, last)
           : isSeen(warpFirst + (8 * getRowCount() - 1), step.first, last);
 
-  LanesList products = multiply(0, step.tiles[0]);
+  LanesList products = multiply(0, step.tiles[0]), biases(getRowCount());
+  if (spec.bias)
+    for (int64_t row = 0; row < getRowCount(); ++row)
+      biases[row] = loadBias(head, getDistances(step, row));
   auto convert = [&](bool masks) {
     LanesList scores;
     Lanes positions = masks ? getPositions(step) : Lanes();
     for (int64_t row = 0; row < getRowCount(); ++row)
       scores.push_back(toScores(
           products[row],
-          masks ? isSeen(getPosition(row), positions, positions) : Lanes()));
+          masks ? isSeen(getPosition(row), positions, positions) : Lanes(),
+          biases[row]));
     return scores;
   };
   return kernel.choose(
@@ -333,10 +343,12 @@ Lanes Sweep::getBatchRow(int64_t row) const {
   return kept.start + widen(min(getPosition(row), narrow(kept.size) - 1));
 }
 
+Lanes Sweep::ownsRow(int64_t row) const {
+  return (getPosition(row) < narrow(kept.size)) & equal(firstChannel, 0);
+}
+
 void Sweep::storeOnce(int64_t row, function_ref<void()> store) const {
-  kernel.when((getPosition(row) < narrow(kept.size)) &
-                  equal(firstChannel + cores.getFirstColumn(), 0),
-              store);
+  kernel.when(ownsRow(row) & equal(cores.getFirstColumn(), 0), store);
 }
 
 void Sweep::storeSums(Value result, Lanes head, ArrayRef<Lanes> sums) const {

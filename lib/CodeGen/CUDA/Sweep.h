@@ -81,8 +81,10 @@ protected:
 
   /// One of the panel's matrices times the transpose of the step's `tile`.
   LanesList multiply(size_t operand, Memory tile) const;
-  /// The first of those products, as scores.
-  LanesList findScores(const Step &step) const;
+  /// The first of those products, as the scores of `head`.
+  LanesList findScores(const Step &step, Lanes head) const;
+  /// For one of the thread's rows, how far each key lies before its query.
+  Lanes getDistances(const Step &step, int64_t row) const;
   LanesList addWeighted(llvm::ArrayRef<Lanes> sums,
                         llvm::ArrayRef<Lanes> weights, Memory tile) const;
   LanesList getZeroSums() const;
@@ -94,6 +96,8 @@ protected:
   Lanes getPosition(int64_t row) const;
   /// Its row of the whole batch, or the example's last if it is past that.
   Lanes getBatchRow(int64_t row) const;
+  /// Whether the row exists, and the block is the first of those that have it.
+  Lanes ownsRow(int64_t row) const;
   /// Runs `store` in one of the threads that have the row, if it exists.
   void storeOnce(int64_t row, llvm::function_ref<void()> store) const;
   void storeSums(mlir::Value result, Lanes head,

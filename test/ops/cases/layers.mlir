@@ -157,3 +157,27 @@ func.func @is_top(%logits: !logits {case.values = [-1, 0, 2]}, %labels: !labels 
   %0 = train.is_top %logits, %labels : (!logits, !labels) -> !hits
   return %0 : !hits
 }
+
+// -----
+
+!x = !train.tensor<f32[T, 70]>
+
+func.func @rms_norm(%x: !x, %w: !train.tensor<f32[70]>) -> !x {
+  %y = train.rms_norm %x, %w {epsilon = 1.0e-6} : (!x, f32[70]) -> !x
+  return %y : !x
+}
+
+func.func @rotary(%x: !x, %cos: !train.tensor<f32[T, 7]>, %sin: !train.tensor<f32[T, 7]>) -> !x {
+  %y = train.rotary %x, %cos, %sin : (!x, f32[T, 7], f32[T, 7]) -> !x
+  return %y : !x
+}
+
+// In mixed precision the heads are 16-bit, and each half is a whole vector.
+func.func @rotary_between_products(%x: !train.tensor<f32[T, 8]>, %w: !train.tensor<f32[8, 128]>,
+                                   %cos: !train.tensor<f32[T, 32]>, %sin: !train.tensor<f32[T, 32]>)
+    -> !train.tensor<f32[T, 8]> {
+  %heads = train.linear %x, %w : (f32[T, 8], f32[8, 128]) -> f32[T, 128]
+  %turned = train.rotary %heads, %cos, %sin : (f32[T, 128], f32[T, 32], f32[T, 32]) -> f32[T, 128]
+  %y = train.linear %turned, %w {transposed} : (f32[T, 128], f32[8, 128]) -> f32[T, 8]
+  return %y : !train.tensor<f32[T, 8]>
+}

@@ -147,3 +147,19 @@ func.func @smoothing_above_one(%x: !train.tensor<f32[4, 8]>, %labels: !train.ten
 
 // expected-error @+1 {{train.tokens must be ids for some of}}
 module attributes {train.tokens = {end = -1}} {}
+
+// -----
+
+func.func @angles_for_another_head_size(%x: !train.tensor<f32[T, 8]>, %a: !train.tensor<f32[T, 3]>) {
+  // expected-error @+1 {{heads of size 6 do not divide the width 8}}
+  %0 = train.rotary %x, %a, %a : (f32[T, 8], f32[T, 3], f32[T, 3]) -> f32[T, 8]
+  return
+}
+
+// -----
+
+func.func @one_angle_per_row(%x: !train.tensor<f32[T, 8]>, %a: !train.tensor<f32[T]>) {
+  // expected-error @+1 {{input and angles must be rows of a fixed width}}
+  %0 = train.rotary %x, %a, %a : (f32[T, 8], f32[T], f32[T]) -> f32[T, 8]
+  return
+}

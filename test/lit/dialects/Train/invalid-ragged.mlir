@@ -189,6 +189,39 @@ func.func @one_key_per_example(
 
 // -----
 
+func.func @bias_with_no_middle(
+    %q: !train.tensor<f32[T, 8]>, %s: !train.segments<B, T, S>, %bias: !train.tensor<f32[8]>) {
+  // expected-error @+1 {{bias must be a vector with an odd number of entries for each head}}
+  %0:2 = train.attention %q, %q, %q, %s, %s, %bias {heads = 2}
+      : (f32[T, 8], f32[T, 8], f32[T, 8], segments<B, T, S>, segments<B, T, S>, f32[8])
+      -> (f32[T, 8], f32[2, T])
+  return
+}
+
+// -----
+
+func.func @bias_after_row_keys(%q: !train.tensor<f32[T, 8]>, %s: !train.segments<B, T, S>,
+                               %keys: !train.tensor<i32[T]>, %bias: !train.tensor<f32[6]>) {
+  // expected-error @+1 {{takes at most a bias and then row keys}}
+  %0:2 = train.attention %q, %q, %q, %s, %s, %keys, %bias {heads = 2}
+      : (f32[T, 8], f32[T, 8], f32[T, 8], segments<B, T, S>, segments<B, T, S>, i32[T], f32[6])
+      -> (f32[T, 8], f32[2, T])
+  return
+}
+
+// -----
+
+func.func @bias_gradient_without_bias(
+    %x: !train.tensor<f32[T, 8]>, %s: !train.segments<B, T, S>, %l: !train.tensor<f32[2, T]>) {
+  // expected-error @+1 {{bias gradient must be like the bias for each example}}
+  %0:4 = train.attention_grad %x, %x, %x, %s, %s, %x, %l, %x {heads = 2}
+      : (f32[T, 8], f32[T, 8], f32[T, 8], segments<B, T, S>, segments<B, T, S>, f32[T, 8], f32[2, T], f32[T, 8])
+      -> (f32[T, 8], f32[T, 8], f32[T, 8], f32[B, 6])
+  return
+}
+
+// -----
+
 func.func @output_gradient_of_one_head(
     %x: !train.tensor<f32[T, 8]>, %s: !train.segments<B, T, S>,
     %l: !train.tensor<f32[2, T]>, %dy: !train.tensor<f32[T, 4]>) {
