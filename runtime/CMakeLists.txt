@@ -89,6 +89,8 @@ add_library(CogwayRuntime STATIC
   Command/ColumnOptions.cpp
   Command/CommandLine.cpp
   Command/HandOver.cpp
+  Command/Help.cpp
+  Command/Mistakes.cpp
   Command/Ranks.cpp
   Command/RecipeFile.cpp
   Command/Run.cpp
@@ -130,12 +132,15 @@ add_library(CogwayRuntime STATIC
   Data/Workers.cpp
   Eager/DumpFile.cpp
   Eager/Inspector.cpp
+  Inference/Agreement.cpp
   Inference/Evaluate.cpp
   Inference/Generate.cpp
+  Inference/Predict.cpp
   Inference/Search.cpp
   Memory/Budget.cpp
   Memory/Resident.cpp
   Memory/Spool.cpp
+  Model/ClassNames.cpp
   Model/DataSetup.cpp
   Model/Decoder.cpp
   Model/FieldInputs.cpp
@@ -165,6 +170,7 @@ add_library(CogwayRuntime STATIC
   Support/Json.cpp
   Support/Lines.cpp
   Support/Random.cpp
+  Support/Suggest.cpp
   Tokenizer/AddedTokens.cpp
   Tokenizer/ByteLevel.cpp
   Tokenizer/CharacterMap.cpp
@@ -189,10 +195,12 @@ add_library(CogwayRuntime STATIC
   Tokenizer/VocabularyFiles.cpp
   Tokenizer/VocabularyLearner.cpp
   Tokenizer/WordCache.cpp
+  Training/BestModel.cpp
   Training/Events.cpp
   Training/Hyperparameters.cpp
   Training/Interrupts.cpp
   Training/Loop.cpp
+  Training/LossCurve.cpp
   Training/Metrics.cpp
   Training/OutputFolder.cpp
   Training/Plan.cpp

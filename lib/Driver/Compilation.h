@@ -19,6 +19,7 @@ public:
   explicit Compilation(const CompileOptions &options);
 
   const Machine &getMachine() const { return settings.machine; }
+  const Source &getSource() const { return source; }
 
   /// `entries` must include those of training.
   Plan plan(Entries entries);

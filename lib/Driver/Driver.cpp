@@ -4,6 +4,8 @@
 #include "lib/Driver/Exchange.h"
 #include "runtime/ABI/Names.h"
 #include "runtime/Collectives/Launcher.h"
+#include "runtime/Inference/Predict.h"
+#include "runtime/Model/ClassNames.h"
 #include "runtime/Package/Package.h"
 #include "runtime/Training/Recorded.h"
 
@@ -89,9 +91,50 @@ static void sizeForGeneration(const runtime::RunOptions &run,
   options.beams = run.beams;
 }
 
-static std::vector<uint8_t> compile(const CompileOptions &options,
-                                    Entries entries, bool withWeights) {
-  Compilation compilation(options);
+/// A recipe's sizes are for training. One text and a file of them share a
+/// program, so the second needs no compile.
+static void sizeForPrediction(CompileOptions &options) {
+  constexpr int64_t kTextsAtOnce = 64;
+  for (auto [name, size] :
+       {std::pair("--batch-size", &options.batchSize),
+        std::pair("--batch-tokens", &options.batchTokens),
+        std::pair("--micro-batch-size", &options.microBatchSize),
+        std::pair("--max-tokens", &options.maxTokens)})
+    if (options.fromRecipe.options.contains(name))
+      size->reset();
+  options.batchSize = options.batchSize.value_or(kTextsAtOnce);
+}
+
+/// How many classes the head needs for what `command` reads, or 0 to leave it.
+static int64_t countClasses(Command command, const runtime::RunOptions &run) {
+  if (command != Command::Eval && command != Command::Predict)
+    return 0;
+  return std::ssize(
+      runtime::readClassNames(run.output.empty() ? run.init : run.output));
+}
+
+/// The task, and so whether there are classes, is known only after an import.
+static std::unique_ptr<Compilation> importFor(Command command,
+                                              CompileOptions &options,
+                                              const runtime::RunOptions &run) {
+  auto compilation = std::make_unique<Compilation>(options);
+  const Source &source = compilation->getSource();
+  runtime::Task task = runtime::parseTask(source.limits.task);
+  if (command == Command::Predict)
+    runtime::checkPredicts(task, run);
+  if (!hasClasses(task) || options.classCount ||
+      options.model.ends_with(".mlir"))
+    return compilation;
+  int64_t count = countClasses(command, run);
+  if (count == 0 || count == std::ssize(source.classes))
+    return compilation;
+  options.classCount = count;
+  compilation.reset();
+  return std::make_unique<Compilation>(options);
+}
+
+static std::vector<uint8_t> compile(Compilation &compilation, Entries entries,
+                                    bool withWeights) {
   checkArchitecture(compilation.getMachine());
   return compilation.compile(entries, withWeights);
 }
@@ -107,7 +150,7 @@ std::vector<uint8_t> compileForCommand(CompileOptions &options, Command command,
         options.fromRecipe.options.contains("--servers"))
       options.servers = 0;
     dropExchange(options);
-    if (command == Command::Generate ||
+    if (command == Command::Generate || command == Command::Predict ||
         options.fromRecipe.options.contains("--ranks"))
       options.ranks = 1;
   }
@@ -119,6 +162,11 @@ std::vector<uint8_t> compileForCommand(CompileOptions &options, Command command,
   case Command::Eval:
     entries.insert(entries.end(), {kEval, kEvalLookups});
     withWeights &= run.output.empty();
+    break;
+  case Command::Predict:
+    entries.push_back(kPredict);
+    withWeights &= run.output.empty();
+    sizeForPrediction(options);
     break;
   case Command::Generate:
     entries.insert(entries.end(), {kDecode, kExtend});
@@ -132,16 +180,17 @@ std::vector<uint8_t> compileForCommand(CompileOptions &options, Command command,
     withWeights = false;
     break;
   }
-  return compile(options, entries, withWeights);
+  return compile(*importFor(command, options, run), entries, withWeights);
 }
 
 void compileTrainer(const CompileOptions &options,
                     const std::filesystem::path &stub,
                     const std::filesystem::path &output) {
   auto entries = llvm::to_vector(kTrainEntries);
-  entries.append({kDecode, kExtend});
-  runtime::writeTrainer(stub, compile(options, entries, /*withWeights=*/true),
-                        output);
+  entries.append({kPredict, kDecode, kExtend});
+  Compilation compilation(options);
+  runtime::writeTrainer(
+      stub, compile(compilation, entries, /*withWeights=*/true), output);
 }
 
 } // namespace cogway::driver

@@ -1,6 +1,7 @@
 // A plan as a stacked chart of memory over the step, in SVG.
 
 #include "cogway/Driver/Plan.h"
+#include "runtime/Support/Svg.h"
 #include "runtime/Support/Text.h"
 
 #include "llvm/Support/ConvertUTF.h"
@@ -26,8 +27,7 @@ constexpr double kColumnsPerPixel = 2;
 /// A budget further above the peak than this would flatten the chart.
 constexpr int64_t kMostHeadroom = 2;
 
-constexpr const char *kInk = "#1f2933", *kFaintInk = "#616e7c",
-                     *kBudgetInk = "#c0392b";
+constexpr const char *kBudgetInk = "#c0392b";
 
 struct Band {
   const char *name, *colour;
@@ -87,49 +87,27 @@ std::string escape(std::string_view text, size_t most = SIZE_MAX) {
                      fmt::join(std::span(characters).subspan(cut), ""));
 }
 
-class Picture {
+class Picture : runtime::Svg {
 public:
   explicit Picture(const Plan &plan)
-      : plan(plan),
+      : Svg(kWidth, kHeight,
+            "Memory over a training step of " + escape(plan.model)),
+        plan(plan),
         showsBudget(plan.budgetBytes / kMostHeadroom <= plan.peakBytes),
         mostBytes(1.08 * static_cast<double>(showsBudget ? plan.budgetBytes
                                                          : plan.peakBytes)) {}
 
   std::string draw() && {
-    add(R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" )"
-        R"(viewBox="0 0 {0} {1}" font-family="Helvetica, Arial, sans-serif" )"
-        R"(font-size="13" fill="{2}" role="img">)",
-        kWidth, kHeight, kInk);
-    add("<title>Memory over a training step of {}</title>", escape(plan.model));
-    add(R"(<rect width="{}" height="{}" fill="#fff"/>)", kWidth, kHeight);
     drawHeading();
     drawScale();
     drawBands();
     drawPhases();
     drawLimits();
     drawLegend();
-    add("</svg>");
-    return std::move(svg);
+    return finish();
   }
 
 private:
-  template <typename... Args>
-  void add(fmt::format_string<Args...> format, Args &&...args) {
-    svg += fmt::format(format, std::forward<Args>(args)...) + '\n';
-  }
-
-  /// `markup` must have been escaped.
-  void addText(double x, double y, std::string_view anchor,
-               std::string_view colour, std::string_view markup) {
-    add(R"(<text x="{:.1f}" y="{:.1f}" text-anchor="{}" fill="{}">{}</text>)",
-        x, y, anchor, colour, markup);
-  }
-
-  void addLevel(double y, std::string_view colour, std::string_view dashes) {
-    add(R"(<path d="M{} {:.1f}H{}" stroke="{}" stroke-dasharray="{}"/>)", kLeft,
-        y, kRight, colour, dashes);
-  }
-
   double getY(int64_t bytes) const {
     return kBottom - (kBottom - kTop) * static_cast<double>(bytes) / mostBytes;
   }
@@ -150,11 +128,10 @@ private:
   }
 
   void drawHeading() {
-    add(R"(<text x="24" y="36" font-size="18" font-weight="bold">{} over a )"
-        "training step of {}</text>",
-        plan.isGPU ? "Device memory" : "Memory", escape(plan.model, 52));
-    addText(
-        24, 58, "start", kFaintInk,
+    addHeading(
+        fmt::format("{} over a training step of {}",
+                    plan.isGPU ? "Device memory" : "Memory",
+                    escape(plan.model, 52)),
         escape(fmt::format("{} · {}, {}, {} · recompute {}",
                            plan.describeBatch(), plan.target, plan.precision,
                            plan.optimizer, plan.recomputePolicy),
@@ -170,8 +147,7 @@ private:
       std::string label = line == 0 ? "0" : formatBytes(line * step);
       if (size_t zero = label.find(".0 "); zero != std::string::npos)
         label.erase(zero, 2);
-      addLevel(getY(line * step), "#e4e7eb", "none");
-      addText(kLeft - 8, getY(line * step) + 4, "end", kFaintInk, label);
+      addGridLine(kLeft, kRight, getY(line * step), label);
     }
     addText((kLeft + kRight) / 2, kBottom + 28, "middle", kFaintInk,
             plan.accumulatorBytes > 0
@@ -225,8 +201,8 @@ private:
   void drawLimits() {
     double peak = getY(plan.peakBytes);
     double budget = showsBudget ? getY(plan.budgetBytes) : kTop;
-    addLevel(peak, kInk, "2 3");
-    addLevel(budget, kBudgetInk, "8 4");
+    addLevel(kLeft, kRight, peak, kInk, "2 3");
+    addLevel(kLeft, kRight, budget, kBudgetInk, "8 4");
     // The labels move apart when the lines are close.
     double push = std::max(0.0, 16 - (peak - budget)) / 2;
     addText(kRight + 12, budget + 4 - push, "start", kBudgetInk,
@@ -246,9 +222,7 @@ private:
     for (size_t band = 0; band < kBands.size(); ++band) {
       if (most[band] == 0)
         continue;
-      add(R"(<rect x="{}" y="{}" width="12" height="12" rx="2" fill="{}"/>)",
-          kRight + 12, y - 12, kBands[band].colour);
-      addText(kRight + 30, y - 2, "start", kInk, kBands[band].name);
+      addKey(kRight + 12, y, kBands[band].colour, kBands[band].name);
       addText(kWidth - 12, y - 2, "end", kFaintInk, formatBytes(most[band]));
       y -= kLine;
     }
@@ -259,7 +233,6 @@ private:
   bool showsBudget;
   /// At the top of the chart.
   double mostBytes;
-  std::string svg;
 };
 
 } // namespace

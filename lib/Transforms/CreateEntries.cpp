@@ -46,7 +46,7 @@ static Tensor logSoftmax(Tensor x) {
 }
 
 /// Copies `model` for one of its outputs, if it has that one. The other scalars
-/// come along with the loss.
+/// come along with the loss, and in an evaluation so do the logits.
 static bool createEntry(ModuleOp module, func::FuncOp model, StringRef name,
                         StringRef output) {
   if (!Signature(model).findResult(kOutput, output))
@@ -58,7 +58,8 @@ static bool createEntry(ModuleOp module, func::FuncOp model, StringRef name,
     Signature signature(entry);
     for (const Port &port : signature.takeResults(kOutput))
       if (port.name == output ||
-          (output == abi::output::kLoss && port.tensor.getRank() == 0))
+          (output == abi::output::kLoss && port.tensor.getRank() == 0) ||
+          (name == abi::entry::kEval && port.name == abi::output::kLogits))
         signature.addResult(kOutput, port.name,
                             port.name == abi::output::kNextLogits
                                 ? logSoftmax(port.tensor)

@@ -28,7 +28,6 @@ constexpr std::string_view kSettingPrefix = "setting:";
 
 constexpr std::string_view kNamePrefix = "step-";
 constexpr std::string_view kSliceInfix = ".slice-";
-constexpr size_t kCheckpointsKept = 2;
 
 std::string getFileName(int64_t step) {
   return fmt::format("{}{:09}.safetensors", kNamePrefix, step);
@@ -108,12 +107,12 @@ Metadata describe(const RunState &state, const Settings &settings) {
   return metadata;
 }
 
-/// Keeps the checkpoint of `newest` and the one before it.
-void removeOthers(const fs::path &folder, int64_t newest) {
+/// Keeps `count` checkpoints: that of `newest`, and those before it.
+void removeOthers(const fs::path &folder, int64_t newest, int64_t count) {
   // One from a later step can only be a damaged one that was passed over.
   std::set<int64_t> kept;
   for (const auto &[step, path] : listCheckpoints(folder)) {
-    if (step > newest || kept.size() == kCheckpointsKept)
+    if (step > newest || std::ssize(kept) == count)
       fs::remove(path);
     else
       kept.insert(step);
@@ -173,7 +172,8 @@ std::optional<Settings> Checkpoint::findSettings(const fs::path &folder) {
 }
 
 void Checkpoint::save(const fs::path &folder, Executor &executor,
-                      const RunState &state, const Settings &settings) {
+                      const RunState &state, const Settings &settings,
+                      int64_t kept) {
   StateList states = selectSavedStates(executor.getProgram());
   checkReplicasAgree(executor, states,
                      "That points to faulty hardware, so nothing is saved");
@@ -191,7 +191,7 @@ void Checkpoint::save(const fs::path &folder, Executor &executor,
                tensors, [&](size_t index, const Consumer &consume) {
                  gatherState(executor, *states[index], consume);
                });
-  removeOthers(folder, state.step);
+  removeOthers(folder, state.step, kept);
 }
 
 std::string Checkpoint::saveSlice(const fs::path &folder, int64_t step,
@@ -211,11 +211,12 @@ std::string Checkpoint::saveSlice(const fs::path &folder, int64_t step,
 
 void Checkpoint::saveSliced(const fs::path &folder,
                             std::span<const std::string> checksums,
-                            const RunState &state, const Settings &settings) {
+                            const RunState &state, const Settings &settings,
+                            int64_t kept) {
   Metadata metadata = describe(state, settings);
   metadata[kSlicesKey] = fmt::to_string(fmt::join(checksums, ","));
   writeChecked(folder / getFileName(state.step), metadata, {}, {});
-  removeOthers(folder, state.step);
+  removeOthers(folder, state.step, kept);
 }
 
 StateList Checkpoint::selectSavedStates(const Program &program) {

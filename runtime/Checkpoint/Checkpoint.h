@@ -54,10 +54,11 @@ public:
   static std::optional<Settings>
   findSettings(const std::filesystem::path &folder);
 
-  /// Adds a checkpoint to `folder`, atomically, and then removes all others but
-  /// the one before it. All ranks call this together, and the chief writes.
+  /// Adds a checkpoint to `folder`, atomically, and then removes all but
+  /// the newest `kept`. All ranks call this together, and the chief writes.
   static void save(const std::filesystem::path &folder, Executor &executor,
-                   const RunState &state, const Settings &settings);
+                   const RunState &state, const Settings &settings,
+                   int64_t kept);
 
   /// Writes a server's part of the checkpoint of `step`, and returns its
   /// checksum.
@@ -67,7 +68,8 @@ public:
   /// As `save`, once every server has done that.
   static void saveSliced(const std::filesystem::path &folder,
                          std::span<const std::string> checksums,
-                         const RunState &state, const Settings &settings);
+                         const RunState &state, const Settings &settings,
+                         int64_t kept);
   /// Loads a server's blocks from the checkpoint of `step`, whose checksums the
   /// chief has verified.
   static void restoreBlocks(const std::filesystem::path &folder, int64_t step,

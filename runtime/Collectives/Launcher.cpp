@@ -80,7 +80,7 @@ makeCommand(int ranks, std::span<const char *const> arguments) {
   std::string line = fmt::format(
       "mpirun -n {0} --host localhost:{0} --oversubscribe --bind-to none "
       "--allow-run-as-root --quiet --stdin none --mca pml ob1 "
-      "--mca btl self,vader --mca osc ^ucx",
+      "--mca btl self,vader --mca osc ^ucx --mca odls_base_sigkill_timeout 0",
       ranks);
   std::vector<std::string> command;
   for (std::string_view word : split(line, ' '))
@@ -129,14 +129,20 @@ int launchRanks(int ranks, std::span<const char *const> arguments) {
     becomeLauncher(std::move(command), before, parent);
 
   int status = 0, interruption = 0;
+  Insistence insistence;
+  bool isForced = false;
   while (waitpid(launcher, &status, WNOHANG) == 0) {
     if (int signal = sigwaitinfo(&awaited, nullptr);
         signal > 0 && signal != SIGCHLD) {
-      interruption = signal;
-      // mpirun passes this one on.
-      kill(launcher, SIGUSR1);
+      if (std::exchange(interruption, signal) == 0 && signal == SIGINT)
+        printDiagnostic(kStoppingNotice);
+      // mpirun kills the ranks on the first of these, and passes the other on.
+      isForced |= insistence.insists(signal);
+      kill(launcher, isForced ? SIGTERM : SIGUSR1);
     }
   }
+  if (isForced)
+    return 128 + interruption;
   status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
   if (status == kNotFound)
     fail("cannot run mpirun, which starts the {} ranks. Debian's package is "

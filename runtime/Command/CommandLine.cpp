@@ -1,7 +1,9 @@
 #include "runtime/Command/CommandLine.h"
 
-#include "runtime/Command/CompileKeys.h"
+#include "runtime/Command/Groups.h"
 #include "runtime/Command/HandOver.h"
+#include "runtime/Command/Help.h"
+#include "runtime/Command/Mistakes.h"
 #include "runtime/Command/Ranks.h"
 #include "runtime/Command/RecipeFile.h"
 #include "runtime/Command/Servers.h"
@@ -25,16 +27,6 @@ namespace {
 /// giving the second.
 using Overrides = std::vector<std::pair<std::string, std::string>>;
 
-bool isKnownKey(const std::string &key) {
-  CLI::App app;
-  RunOptions unused;
-  return std::ranges::count(split(kCompileOptions, ' '), key) != 0 ||
-         std::ranges::any_of(kCommands, [&](Command command) {
-           return addRunOptions(app, command, unused)
-                      .get_option_no_throw("--" + key) != nullptr;
-         });
-}
-
 /// The options that the command line has given, or has ruled out.
 std::set<const CLI::Option *> findDecided(const CLI::App &command,
                                           const Overrides &overrides) {
@@ -49,7 +41,7 @@ std::set<const CLI::Option *> findDecided(const CLI::App &command,
   for (const auto &[overridden, overriding] : overrides)
     if (const CLI::Option *option = command.get_option_no_throw(overridden);
         option && !option->empty())
-      decided.insert(command.get_option(overriding));
+      decided.insert(command.get_option_no_throw(overriding));
   return decided;
 }
 
@@ -76,12 +68,12 @@ void addConfigOption(CLI::App &command, UnusedSettingHandler onUnused,
           setOption(*option, setting.values);
           if (applied)
             applied->insert("--" + setting.key);
-        } else if (!isKnownKey(setting.key)) {
-          fail("unknown option '{}'", setting.key);
-        } else if (onUnused) {
+          return;
+        }
+        checkRecipeKey(setting.key);
+        if (onUnused)
           onUnused(setting.key,
                    fmt::format("{}", fmt::join(setting.values, ",")));
-        }
       });
     }
   };
@@ -89,6 +81,7 @@ void addConfigOption(CLI::App &command, UnusedSettingHandler onUnused,
       .add_option_function<std::string>(
           "--config", apply, "A TOML recipe of options. The command line wins")
       ->type_name("FILE")
+      ->group(group::kEveryday)
       ->configurable(false);
 }
 
@@ -132,7 +125,8 @@ CLI::App &addCommand(CLI::App &app, Command command, RunOptions &options,
                      UnusedSettingHandler onUnused) {
   CLI::App &subcommand = addRunOptions(app, command, options);
   Overrides overrides;
-  if (command == Command::Eval || command == Command::Generate)
+  if (command == Command::Eval || command == Command::Predict ||
+      command == Command::Generate)
     overrides = {{"--data", "--eval-data"}, {"--init", "--output"}};
   addConfigOption(subcommand, std::move(onUnused), std::move(overrides),
                   &options.fromRecipe.options);
@@ -145,11 +139,15 @@ std::optional<int> parseCommandLine(CLI::App &app, int argc,
   reportErrors([&] {
     try {
       app.parse(argc, argv);
-      status = std::nullopt;
+      if (app.get_subcommands().empty())
+        printDiagnostic(app.help());
+      else
+        status = std::nullopt;
     } catch (const CLI::Success &request) {
       status = app.exit(request);
     } catch (const CLI::ParseError &error) {
-      fail("{}\nRun with --help to see the options.", error.what());
+      fail("{}\nRun with --help to see the options.",
+           explainMistake(app).value_or(error.what()));
     }
     return 0;
   });
@@ -169,7 +167,7 @@ int runTrainer(int argc, const char *const *argv, Transport *transport) {
         recipe.task()->string_view(), recipe.precision()->string_view(),
         recipe.optimizer()->string_view(), recipe.batch_size(),
         recipe.max_length(), program->executable()->target()->string_view()));
-    app.require_subcommand(1);
+    app.require_subcommand(0, 1);
 
     RunOptions options;
     UnusedSettingHandler onUnused;
@@ -186,6 +184,7 @@ int runTrainer(int argc, const char *const *argv, Transport *transport) {
       addCommand(app, command, options, onUnused).callback([&chosen, command] {
         chosen = command;
       });
+    setUpHelp(app, Tool::Trainer);
     if (std::optional<int> status = parseCommandLine(
             app, static_cast<int>(arguments.size()), arguments.data()))
       return *status;

@@ -41,7 +41,7 @@ CLI::App &addCommand(CLI::App &app, Command command, RunOptions &options,
                      UnusedSettingHandler onUnused = {});
 
 /// Returns an exit status if the process should end, because this has printed
-/// help (0) or an error (1).
+/// help (0) or an error (1). Otherwise a subcommand has been chosen.
 std::optional<int> parseCommandLine(CLI::App &app, int argc,
                                     const char *const *argv);
 

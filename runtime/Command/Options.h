@@ -15,11 +15,18 @@
 
 namespace cogway::runtime {
 
-enum class Command : uint8_t { Train, Eval, Generate, Tokenize, Serve };
+enum class Command : uint8_t {
+  Train,
+  Eval,
+  Predict,
+  Generate,
+  Tokenize,
+  Serve
+};
 
-inline constexpr std::array kCommands{Command::Train, Command::Eval,
-                                      Command::Generate, Command::Tokenize,
-                                      Command::Serve};
+inline constexpr std::array kCommands{Command::Train,    Command::Eval,
+                                      Command::Predict,  Command::Generate,
+                                      Command::Tokenize, Command::Serve};
 
 enum class Schedule : uint8_t {
   Constant,
@@ -84,6 +91,9 @@ struct RunOptions {
   /// Without it, checkpoints go by the clock. 0 means only at the end.
   std::optional<int64_t> saveEvery;
   bool saveEveryEpoch = false;
+  int64_t keepCheckpoints = 2;
+  /// The figure that chooses the best model, or "none".
+  std::optional<std::string> keepBest;
   /// 0 means only at the end.
   int64_t evalEvery = 0;
   int64_t stepsPerLoop = 1;
@@ -113,6 +123,9 @@ struct RunOptions {
   bool stopOnNonFinite = false;
   std::vector<std::string> dump;
   int64_t dumpEvery = 1;
+
+  // Prediction.
+  std::optional<std::string> text, textPair;
 
   // Generation.
   std::optional<std::string> prompt;

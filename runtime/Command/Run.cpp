@@ -6,6 +6,8 @@
 #include "runtime/Eager/Inspector.h"
 #include "runtime/Inference/Evaluate.h"
 #include "runtime/Inference/Generate.h"
+#include "runtime/Inference/Predict.h"
+#include "runtime/Model/ClassNames.h"
 #include "runtime/Model/DataSetup.h"
 #include "runtime/Model/InitialWeights.h"
 #include "runtime/Servers/Cluster.h"
@@ -21,7 +23,20 @@ static const std::string &getTrainedFolder(const RunOptions &options) {
   return options.output.empty() ? options.init : options.output;
 }
 
-static void loadForInference(Model &model, const RunOptions &options) {
+/// Training may have named the classes after the program was compiled.
+static DataRules describeForInference(Model &model, const RunOptions &options) {
+  const std::string &folder = getTrainedFolder(options);
+  DataRules rules =
+      describeData(model.getExecutor().getProgram(), options, folder);
+  if (hasClasses(rules.task))
+    if (std::vector<std::string> names = readClassNames(folder);
+        names.size() == rules.classes.size())
+      rules.classes = std::move(names);
+  return rules;
+}
+
+/// Returns whether no weight is fresh.
+static bool loadForInference(Model &model, const RunOptions &options) {
   if (!options.output.empty() && !OutputFolder::readSummary(options.output))
     fail("{} does not hold a finished run. For any other folder of weights, "
          "use --init",
@@ -29,7 +44,7 @@ static void loadForInference(Model &model, const RunOptions &options) {
   InitialWeights weights(model.getRecipe(), getTrainedFolder(options));
   if (weights.areFresh())
     note("warning: the weights are untrained. Name trained ones with --init");
-  weights.loadInto(model, options.seed);
+  return weights.loadInto(model, options.seed);
 }
 
 static void runEval(Model &model, const RunOptions &options) {
@@ -42,9 +57,8 @@ static void runEval(Model &model, const RunOptions &options) {
     if (patterns.empty())
       fail("--data or --eval-data is required");
     inspector = std::make_unique<Inspector>(executor, options);
-    data = std::make_unique<Dataset>(
-        patterns, describeData(executor.getProgram(), options,
-                               getTrainedFolder(options)));
+    data = std::make_unique<Dataset>(patterns,
+                                     describeForInference(model, options));
     loadForInference(model, options);
   });
   model.shareWeights();
@@ -58,11 +72,17 @@ static void runEval(Model &model, const RunOptions &options) {
     printResult(evaluation->addTo(result).getLine());
 }
 
+static void runPredict(Model &model, const RunOptions &options) {
+  Predictor predictor(model, describeForInference(model, options), options);
+  if (!loadForInference(model, options))
+    fail("the model's head has never been trained, so its predictions would be "
+         "random. Train it first, and name that run's folder with --model or "
+         "--init");
+  predictor.run();
+}
+
 static void runGenerate(Model &model, const RunOptions &options) {
-  Generator generator(model,
-                      describeData(model.getExecutor().getProgram(), options,
-                                   getTrainedFolder(options)),
-                      options);
+  Generator generator(model, describeForInference(model, options), options);
   loadForInference(model, options);
   generator.run();
 }
@@ -87,6 +107,8 @@ int runCommand(Command command, const Program &program,
     return train(*model, options, sinceStart);
   if (command == Command::Eval)
     runEval(*model, options);
+  else if (command == Command::Predict)
+    runPredict(*model, options);
   else
     runGenerate(*model, options);
   return 0;

@@ -1,6 +1,7 @@
 #include "runtime/Command/RunOptions.h"
 
 #include "runtime/Command/ColumnOptions.h"
+#include "runtime/Command/Groups.h"
 #include "runtime/Command/Numbers.h"
 #include "runtime/Command/UpdateOptions.h"
 
@@ -15,6 +16,13 @@ CLI::Option *addFiles(CLI::App &command, const std::string &name,
                       std::vector<std::string> &field,
                       const std::string &help) {
   return command.add_option(name, field, help)->type_name("FILE");
+}
+
+CLI::Option *addText(CLI::App &command, const std::string &name,
+                     std::optional<std::string> &field,
+                     const std::string &help) {
+  return command.add_option_function<std::string>(
+      name, [&field](const std::string &text) { field = text; }, help);
 }
 
 CLI::Option *addFolder(CLI::App &command, const std::string &name,
@@ -48,20 +56,29 @@ Expectation parseExpectation(const std::string &text) {
 void addTokenizer(CLI::App &command, RunOptions &options) {
   addFolder(command, "--tokenizer", options.tokenizer,
             "A tokenizer's folder or file, in place of the model's")
-      ->type_name("PATH");
+      ->type_name("PATH")
+      ->group(group::kData);
+}
+
+/// How the files of a data set are read.
+void addReadingOptions(CLI::App &command, RunOptions &options) {
+  startGroup(command, group::kData);
+  addColumnOptions(command, options);
+  addTokenizer(command, options);
 }
 
 /// All that decides which examples each step takes.
 void addDataOptions(CLI::App &command, RunOptions &options) {
-  addFiles(command, "--data", options.data, "Files or globs to train on")
+  addFiles(command, "--data", options.data,
+           "Files or globs to train on: CSV, TSV, JSON Lines, Parquet, text or "
+           "TFRecords")
       ->required();
-  addTokenizer(command, options);
-  addColumnOptions(command, options);
-  CLI::Option *steps =
-      addCount(command, "--steps", options.steps, 1, "Optimizer steps");
+  CLI::Option *steps = addCount(command, "--steps", options.steps, 1,
+                                "Optimizer steps, in place of --epochs");
   addNumber(command, "--epochs", options.epochs, 1e-6, 1e6,
             "Passes over the data")
       ->excludes(steps);
+  addReadingOptions(command, options);
   addCount(command, "--steps-per-epoch", options.stepsPerEpoch, 1,
            "Makes an epoch this many steps, rather than one pass");
   command.add_flag("--drop-last", options.dropLast,
@@ -73,8 +90,9 @@ void addDataOptions(CLI::App &command, RunOptions &options) {
 }
 
 void addInitialWeights(CLI::App &command, RunOptions &options) {
-  CLI::Option *init =
-      addFolder(command, "--init", options.init, "Initial weights");
+  startGroup(command, group::kModel);
+  CLI::Option *init = addFolder(command, "--init", options.init,
+                                "Initial weights, in place of the model's own");
   addFolder(command, "--init-encoder", options.init,
             "Initial weights for the encoder only; the heads start fresh")
       ->each(
@@ -83,25 +101,27 @@ void addInitialWeights(CLI::App &command, RunOptions &options) {
 }
 
 void addStopOnNonFinite(CLI::App &command, RunOptions &options) {
+  startGroup(command, group::kDebugging);
   command.add_flag("--stop-on-non-finite", options.stopOnNonFinite,
                    "In eager mode, stop at the first op that gives a NaN or an "
                    "infinity");
 }
 
-void addTrainOptions(CLI::App &command, RunOptions &options) {
-  addDataOptions(command, options);
-  addFiles(command, "--eval-data", options.evalData, "Held-out files or globs");
-  addInitialWeights(command, options);
-  addFolder(command, "--output", options.output,
-            "Where results go. The same command resumes the run there")
-      ->required();
-  addUpdateOptions(command, options);
+void addCheckpointOptions(CLI::App &command, RunOptions &options) {
+  startGroup(command, group::kCheckpoints);
+  addCount(command, "--eval-every", options.evalEvery, 0,
+           "Steps between evaluations; 0 for only at the end");
+  addText(command, "--keep-best", options.keepBest,
+          "With --eval-every, the figure that chooses the model to keep in "
+          "best/, such as eval_f1; or none")
+      ->type_name("KEY")
+      ->default_str("eval_loss");
   addCount(command, "--save-every", options.saveEvery, 0,
            "Steps between checkpoints: by default, five minutes' worth");
   command.add_flag("--save-every-epoch", options.saveEveryEpoch,
                    "At each epoch's end, write a checkpoint and the encoder");
-  addCount(command, "--eval-every", options.evalEvery, 0,
-           "Steps between evaluations; 0 for only at the end");
+  addCount(command, "--keep-checkpoints", options.keepCheckpoints, 1,
+           "How many of the newest checkpoints to keep");
   addCount(command, "--steps-per-loop", options.stepsPerLoop, 1,
            "Steps between writes of the metrics and the progress line");
   command
@@ -114,9 +134,22 @@ void addTrainOptions(CLI::App &command, RunOptions &options) {
           "Exit with status 2 unless this figure of the summary is in this "
           "range")
       ->type_name("KEY=LOW:HIGH");
+}
+
+void addTrainOptions(CLI::App &command, RunOptions &options) {
+  addDataOptions(command, options);
+  startGroup(command, group::kEveryday);
+  addFiles(command, "--eval-data", options.evalData,
+           "Held-out files or globs, to evaluate on");
+  addFolder(command, "--output", options.output,
+            "Where results go. The same command resumes the run there")
+      ->required();
+  addInitialWeights(command, options);
+  addUpdateOptions(command, options);
+  addCheckpointOptions(command, options);
+  addStopOnNonFinite(command, options);
   command.add_flag("--profile", options.profile,
                    "Print the time spent in each kernel");
-  addStopOnNonFinite(command, options);
   command
       .add_option("--dump", options.dump,
                   "In eager mode, write the tensors with these names to dumps/")
@@ -126,7 +159,9 @@ void addTrainOptions(CLI::App &command, RunOptions &options) {
 }
 
 void addTrainedWeights(CLI::App &command, RunOptions &options) {
-  addFolder(command, "--init", options.init, "The weights to use");
+  startGroup(command, group::kEveryday);
+  addFolder(command, "--init", options.init,
+            "The weights to use, in place of the model's own");
   addFolder(command, "--output", options.output,
             "A finished run, whose weights to use instead");
 }
@@ -135,17 +170,29 @@ void addEvalOptions(CLI::App &command, RunOptions &options) {
   addFiles(command, "--data", options.data, "Files or globs to evaluate on");
   addFiles(command, "--eval-data", options.evalData,
            "Files or globs to evaluate on instead");
-  addTokenizer(command, options);
-  addColumnOptions(command, options);
+  addReadingOptions(command, options);
   addTrainedWeights(command, options);
   addStopOnNonFinite(command, options);
 }
 
+void addPredictOptions(CLI::App &command, RunOptions &options) {
+  CLI::Option *text =
+      addText(command, "--text", options.text, "One text to predict for");
+  addText(command, "--text-pair", options.textPair,
+          "Its second part, for a model of pairs")
+      ->needs(text);
+  // A recipe's `data` is for training.
+  addFiles(command, "--data", options.data,
+           "Files or globs of any format. They need no labels")
+      ->excludes(text)
+      ->configurable(false);
+  addReadingOptions(command, options);
+  addTrainedWeights(command, options);
+}
+
 void addGenerateOptions(CLI::App &command, RunOptions &options) {
-  CLI::Option *prompt = command.add_option_function<std::string>(
-      "--prompt",
-      [&options](const std::string &text) { options.prompt = text; },
-      "Text to continue or translate");
+  CLI::Option *prompt = addText(command, "--prompt", options.prompt,
+                                "Text to continue or translate");
   CLI::Option *ids =
       addNumbers(command, "--prompt-ids", options.promptIds, 0, INT32_MAX,
                  "The same as token ids, separated by commas or spaces")
@@ -157,6 +204,7 @@ void addGenerateOptions(CLI::App &command, RunOptions &options) {
       ->excludes(ids)
       ->configurable(false);
   addTokenizer(command, options);
+  startGroup(command, group::kDecoding);
   addCount(command, "--max-new-tokens", options.maxNewTokens, 0,
            "Most tokens to generate");
   addFactor(command, "--temperature", options.temperature,
@@ -193,6 +241,7 @@ void addRank(CLI::App &command, RunOptions &options, const std::string &what) {
 }
 
 void addClusterOptions(CLI::App &command, RunOptions &options) {
+  startGroup(command, group::kServers);
   command
       .add_option(
           "--endpoints", options.endpoints,
@@ -228,8 +277,14 @@ CLI::App &addRunOptions(CLI::App &app, Command which, RunOptions &options) {
     addTrainOptions(*command, options);
     break;
   case Command::Eval:
-    command = app.add_subcommand("eval", "Print the model's loss on some data");
+    command = app.add_subcommand(
+        "eval", "Print the model's loss and other figures on some data");
     addEvalOptions(*command, options);
+    break;
+  case Command::Predict:
+    command = app.add_subcommand(
+        "predict", "Print the label, number or tags of each input, as JSON");
+    addPredictOptions(*command, options);
     break;
   case Command::Generate:
     command = app.add_subcommand("generate", "Continue a prompt, or translate");
@@ -249,13 +304,17 @@ CLI::App &addRunOptions(CLI::App &app, Command which, RunOptions &options) {
   }
   if (which == Command::Train || which == Command::Eval)
     addClusterOptions(*command, options);
-  if (which != Command::Serve)
+  startGroup(*command, group::kEveryday);
+  if (which != Command::Serve && which != Command::Predict)
     addNumber<uint64_t>(
         *command, "--seed", options.seed, 0, UINT32_MAX,
         "Decides fresh weights, shuffling, masks, dropout and sampling");
+  startGroup(*command, group::kMachine);
   addNumber(*command, "--threads", options.threads, 0, kMostThreads,
             "Threads; 0 for every usable core");
-  if (which != Command::Generate && which != Command::Tokenize)
+  startGroup(*command, group::kDistribution);
+  if (which == Command::Train || which == Command::Eval ||
+      which == Command::Serve)
     addNumber(*command, "--peer-timeout", options.peerTimeout, 0.1, 1e6,
               "Seconds that a rank waits for the others before it gives up");
   return *command;

@@ -87,9 +87,10 @@ int runWithServers(Command command, const Program &program,
                    const RunOptions &options, Transport *transport) {
   if (!transport)
     fail("the program has servers, but this trainer was built without gRPC");
-  if (command == Command::Generate)
-    fail("a trainer whose weights are on servers cannot generate. Use `cogway "
-         "generate` on its output folder");
+  if (command == Command::Generate || command == Command::Predict)
+    fail("a trainer whose weights are on servers cannot {0}. Use `cogway "
+         "{0}` on its output folder",
+         command == Command::Generate ? "generate" : "predict");
   keepFreeMemory(2 * kOutboxBytes);
   std::optional<int> launched = findLaunchedRank();
   int rank = options.rank.value_or(launched.value_or(0));

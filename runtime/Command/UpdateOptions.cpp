@@ -1,6 +1,8 @@
 #include "runtime/Command/UpdateOptions.h"
 
+#include "runtime/Command/Groups.h"
 #include "runtime/Command/Numbers.h"
+#include "runtime/Support/Suggest.h"
 
 #include <algorithm>
 
@@ -15,20 +17,25 @@ void addSchedule(CLI::App &command, Schedule &schedule) {
   command
       .add_option_function<std::string>(
           "--schedule",
-          [&schedule](const std::string &name) {
-            schedule =
-                static_cast<Schedule>(std::ranges::find(kScheduleNames, name) -
-                                      kScheduleNames.begin());
+          [&schedule, names](const std::string &name) {
+            auto found = std::ranges::find(names, name);
+            if (found == names.end())
+              throw CLI::ValidationError(
+                  describeBadChoice("--schedule", name, names));
+            schedule = static_cast<Schedule>(found - names.begin());
           },
-          "How the learning rate falls after the warm-up")
-      ->check(CLI::IsMember(names))
+          fmt::format("How the learning rate falls after the warm-up: {}",
+                      fmt::join(names, ", ")))
+      ->type_name("NAME")
       ->default_str(std::string(getName(schedule)));
 }
 
 void addRateOptions(CLI::App &command, RunOptions &options) {
+  startGroup(command, group::kEveryday);
   addFactor(command, "--lr", options.learningRate,
             "Peak learning rate: by default 1e-3 for fresh weights, else 5e-5. "
             "For the mindspore schedule, a factor, by default 1");
+  startGroup(command, group::kSchedule);
   addCount(command, "--warmup-steps", options.warmupSteps, 0,
            "Steps over which the learning rate rises from 0: by default none, "
            "or 8000 for the mindspore schedule");
@@ -95,6 +102,7 @@ void addGradientOptions(CLI::App &command, RunOptions &options) {
 
 void addUpdateOptions(CLI::App &command, RunOptions &options) {
   addRateOptions(command, options);
+  startGroup(command, group::kOptimizer);
   addOptimizerOptions(command, options);
   addGradientOptions(command, options);
 }

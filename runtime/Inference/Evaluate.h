@@ -1,4 +1,4 @@
-// The loss of a model on a whole data set.
+// The loss and other figures of a model on a whole data set.
 
 #ifndef COGWAY_RUNTIME_INFERENCE_EVALUATE_H
 #define COGWAY_RUNTIME_INFERENCE_EVALUATE_H
@@ -14,6 +14,9 @@
 namespace cogway::runtime {
 
 struct Evaluation {
+  /// It has the figures that one of `model` will, but not their values.
+  static Evaluation getBlank(const Model &model);
+
   Task task;
   /// Whether the loss has label smoothing, so that it gives no perplexity.
   bool isSmoothed = false;
@@ -22,9 +25,13 @@ struct Evaluation {
   /// Scored tokens.
   int64_t labels = 0;
   int64_t examples = 0;
+  /// Only from a model that gives its logits.
+  std::optional<double> f1{}, mse{}, pearson{};
 
   /// Adds the `eval_` figures.
   JsonWriter &addTo(JsonWriter &object) const;
+  /// The main ones, for a line of progress.
+  std::string describe() const;
 };
 
 /// All ranks call this together, and each takes its share of every batch. It

@@ -33,13 +33,17 @@ std::optional<std::string> InitialWeights::identify() const {
   return hashWeights(folder);
 }
 
-void InitialWeights::loadInto(Model &model, uint64_t seed) const {
+bool InitialWeights::loadInto(Model &model, uint64_t seed) const {
   if (!model.loadsWeights())
-    return;
-  auto drawFresh = [&] { model.drawFreshWeights(seed); };
+    return true;
+  bool areWhole = true;
+  auto drawFresh = [&] {
+    model.drawFreshWeights(seed);
+    areWhole = false;
+  };
   if (areFresh()) {
     drawFresh();
-    return;
+    return false;
   }
   if (recordedHash) {
     bool areGone = findWeightFiles(folder).empty();
@@ -49,6 +53,7 @@ void InitialWeights::loadInto(Model &model, uint64_t seed) const {
            folder, areGone ? "are missing" : "have changed since");
   }
   loadWeights(model.getWeights(), folder, drawFresh, prefix);
+  return areWhole;
 }
 
 } // namespace cogway::runtime

@@ -26,7 +26,8 @@ public:
   std::optional<std::string> identify() const;
 
   /// Fails if the weights that the program was compiled from have changed.
-  void loadInto(Model &model, uint64_t seed) const;
+  /// Returns whether all were there, so that none is fresh.
+  bool loadInto(Model &model, uint64_t seed) const;
 
 private:
   std::string folder;

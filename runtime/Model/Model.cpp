@@ -97,13 +97,29 @@ StepResult Model::train(const Batch &batch, const UpdateInputs &update,
   return {scores, gradNorm};
 }
 
-Scores Model::evaluate(const Batch &batch) {
+bool Model::hasLogits(std::string_view entry) const {
+  return hasEntry(entry) &&
+         findByName(executor.getProgram().getEntry(entry).outputs(),
+                    abi::output::kLogits) != nullptr;
+}
+
+Scores Model::evaluate(const Batch &batch, Logits *logits) {
   if (batch.getExamples() == 0)
     return {};
-  Inputs inputs{.batch = &batch, .counts = Counts::of(batch)};
+  Inputs inputs{.batch = &batch, .counts = Counts::of(batch), .logits = logits};
   lookUp(abi::entry::kEvalLookups, inputs, getLoneGroup());
   return awaitScores(
       callOnMicroBatches(abi::entry::kEval, abi::entry::kEval, inputs));
+}
+
+void Model::predict(const Batch &batch, Logits &logits) {
+  Inputs inputs{.batch = &batch, .logits = &logits};
+  for (int64_t first = 0; first < batch.getExamples();
+       first += inputs.part.examples) {
+    inputs.part = takeMicroBatch(batch, first);
+    call(abi::entry::kPredict, inputs);
+  }
+  executor.wait();
 }
 
 /// Finds the rows of tables that the batch reads, and fetches any from servers.
@@ -111,6 +127,7 @@ void Model::lookUp(std::string_view entry, Inputs inputs, Group &sharers) {
   if (lookups.getTables().empty())
     return;
   lookups.clear();
+  inputs.logits = nullptr;
   int64_t first = 0;
   do {
     inputs.part = takeMicroBatch(*inputs.batch, first);
@@ -214,6 +231,8 @@ void Model::call(std::string_view entry, const Inputs &inputs) {
   for (const schema::Port *port : *program.getEntry(entry).inputs())
     writeInput(entry, *port, inputs);
   executor.call(entry);
+  if (inputs.logits)
+    requestLogits(entry, inputs);
 }
 
 void Model::writeInput(std::string_view entry, const schema::Port &port,
@@ -277,7 +296,8 @@ Model::findBatchInput(const schema::Port &port, const Inputs &inputs) {
     return as_bytes(arrangeTokens(port, inputs, batch.tokenTypes, 0));
   if (name == input::kRowKeys)
     return as_bytes(arrangeTokens(port, inputs, batch.rowKeys, 0));
-  if (name == input::kLabels && task == Task::CausalLM)
+  if (name == input::kLabels &&
+      (task == Task::CausalLM || task == Task::ClassifyTokens))
     return as_bytes(
         arrangeTokens(port, inputs, batch.labels, abi::kIgnoredLabel));
   if (name == input::kSegments)
@@ -299,6 +319,9 @@ Model::findBatchInput(const schema::Port &port, const Inputs &inputs) {
     return as_bytes(ofPredictions(batch.predictionWeights));
   if (name == input::kExampleLabels && labelsExamples(task))
     return as_bytes(std::span(batch.exampleLabels)
+                        .subspan(part.firstExample, part.examples));
+  if (name == input::kExampleValues && task == Task::Regress)
+    return as_bytes(std::span(batch.exampleValues)
                         .subspan(part.firstExample, part.examples));
   return std::nullopt;
 }
@@ -346,6 +369,27 @@ std::span<const int32_t> Model::shiftTargets(const Inputs &inputs) {
     }
   }
   return arranged;
+}
+
+/// The micro-batch's rows, which are filled in by the next wait.
+void Model::requestLogits(std::string_view entry, const Inputs &inputs) {
+  auto getRow = [&](int64_t example) {
+    return task == Task::ClassifyTokens ? inputs.batch->starts[example]
+                                        : example;
+  };
+  const MicroBatch &part = inputs.part;
+  int64_t first = getRow(part.firstExample),
+          rows = getRow(part.firstExample + part.examples) - first;
+  Logits &logits = *inputs.logits;
+  logits.width =
+      task == Task::Regress ? 1 : getRecipe().example_classes()->size();
+  // Only a batch's first part changes the size, so no request is left dangling.
+  logits.values.resize(getRow(inputs.batch->getExamples()) * logits.width);
+  executor.requestOutput(
+      entry, abi::output::kLogits,
+      std::as_writable_bytes(
+          std::span(logits.values)
+              .subspan(first * logits.width, rows * logits.width)));
 }
 
 void Model::requestScalar(std::string_view entry, std::string_view name,

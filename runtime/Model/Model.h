@@ -8,6 +8,7 @@
 #include "runtime/Data/Rules.h"
 #include "runtime/Executor/Executor.h"
 #include "runtime/Model/FieldInputs.h"
+#include "runtime/Model/Logits.h"
 #include "runtime/Model/Lookups.h"
 #include "runtime/Model/Scores.h"
 
@@ -75,8 +76,14 @@ public:
   /// Readies DGC, if the program has it, for the step after so many updates.
   void setCompression(int64_t updates);
 
-  /// Without dropout.
-  Scores evaluate(const Batch &batch);
+  /// Whether the program has the entry point, and that gives `Logits`.
+  bool hasLogits(std::string_view entry) const;
+
+  /// Without dropout. The same pass fills in `logits`, unless that is null.
+  Scores evaluate(const Batch &batch, Logits *logits = nullptr);
+
+  /// Reads no labels.
+  void predict(const Batch &batch, Logits &logits);
 
   /// Fills in a row of `logits` for the token that follows each example.
   void decode(const Batch &batch, std::span<float> logits);
@@ -89,6 +96,8 @@ private:
     MicroBatch part{};
     const UpdateInputs *update = nullptr;
     int32_t seed = 0;
+    /// Not an input, but where that output goes.
+    Logits *logits = nullptr;
   };
 
   /// A micro-batch's share of the scores. One that a program lacks stays 0.
@@ -119,6 +128,7 @@ private:
   std::span<const int32_t> arrangeRows(std::span<const int64_t> rows,
                                        int64_t firstRow);
   std::span<const int32_t> shiftTargets(const Inputs &inputs);
+  void requestLogits(std::string_view entry, const Inputs &inputs);
   void requestScalar(std::string_view entry, std::string_view name,
                      float &value);
 

@@ -40,6 +40,8 @@ JsonWriter &Scores::addDetailsTo(JsonWriter &object, Task task,
   }
   if (task == Task::Classify)
     add("accuracy", examples.accuracy);
+  if (task == Task::ClassifyTokens)
+    add("accuracy", labels.accuracy);
   return object;
 }
 

@@ -144,6 +144,18 @@ AtomicFile::AtomicFile(fs::path path, mode_t mode)
 
 AtomicFile::~AtomicFile() { unlink(temporary.getPath().c_str()); }
 
+void AtomicFile::write(std::string_view bytes) {
+  constexpr size_t kMostWaitingBytes = size_t{16} << 20;
+  temporary.write(bytes);
+  waitingBytes += bytes.size();
+  if (waitingBytes < kMostWaitingBytes)
+    return;
+  // A hint. The disk starts on what is new, so `commit` has little to wait for,
+  // and the pages that it has finished are used again for what comes next.
+  posix_fadvise(temporary.getDescriptor(), 0, 0, POSIX_FADV_DONTNEED);
+  waitingBytes = 0;
+}
+
 void AtomicFile::commit() {
   temporary.sync();
   if (std::rename(temporary.getPath().c_str(), path.c_str()) != 0)

@@ -82,7 +82,7 @@ public:
   explicit AtomicFile(std::filesystem::path path, mode_t mode = 0666);
   ~AtomicFile();
 
-  void write(std::string_view bytes) { temporary.write(bytes); }
+  void write(std::string_view bytes);
   /// Replaces the first of the bytes that have been written.
   void rewriteStart(std::string_view bytes) {
     temporary.writeAt(0, std::as_bytes(std::span(bytes)));
@@ -96,6 +96,8 @@ public:
 private:
   std::filesystem::path path;
   OpenFile temporary;
+  /// Written since the disk was last set to work.
+  size_t waitingBytes = 0;
 };
 
 /// Releases a file's memory behind a reader that moves from its start to its

@@ -273,6 +273,24 @@ JsonWriter &JsonWriter::addNumber(std::string_view name, double value) {
   return add(name, Json(value).dump());
 }
 
+template <typename Value>
+static std::string formatList(std::span<const Value> values) {
+  std::string items;
+  for (const Value &value : values)
+    items += (items.empty() ? "" : ", ") + Json(value).dump();
+  return '[' + items + ']';
+}
+
+JsonWriter &JsonWriter::addNumbers(std::string_view name,
+                                   std::span<const double> values) {
+  return add(name, formatList(values));
+}
+
+JsonWriter &JsonWriter::addStrings(std::string_view name,
+                                   std::span<const std::string> values) {
+  return add(name, formatList(values));
+}
+
 JsonWriter &JsonWriter::addObject(std::string_view name,
                                   const JsonWriter &value) {
   return add(name, value.getText());

@@ -84,6 +84,9 @@ public:
                           std::span<const int64_t> values);
   /// Writes `null` for a number that is not finite, which JSON cannot hold.
   JsonWriter &addNumber(std::string_view name, double value);
+  JsonWriter &addNumbers(std::string_view name, std::span<const double> values);
+  JsonWriter &addStrings(std::string_view name,
+                         std::span<const std::string> values);
   JsonWriter &addObject(std::string_view name, const JsonWriter &value);
 
   std::string getText() const { return '{' + members + '}'; }

@@ -7,11 +7,12 @@
 
 namespace cogway::runtime {
 
-/// Catches the signals for as long as it exists. A repeated signal is the same
-/// request: launchers often send one to the process and one to its group.
+/// Catches the signals for as long as it exists. A second Ctrl-C ends the
+/// process at once. Any other repeated signal is the same request.
 class Interrupts {
 public:
-  Interrupts();
+  /// `speaks` says whether this process is the one to answer a Ctrl-C.
+  explicit Interrupts(bool speaks = false);
   Interrupts(const Interrupts &) = delete;
   Interrupts &operator=(const Interrupts &) = delete;
   ~Interrupts();

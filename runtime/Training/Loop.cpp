@@ -46,10 +46,10 @@ public:
         inputs(plan.numbers.inputs), inspector(run.inspector),
         takeOver(run.takeOver), start(run.state), state(start),
         savedStep(state.step), sinceStart(run.sinceStart),
-        progress(plan.totalSteps),
+        interrupts(run.chief.output != nullptr), progress(plan.totalSteps),
         prefetcher(state.step + 1,
                    [this](int64_t step, Batch &batch) { load(step, batch); }) {
-    setOutput(run.output);
+    setChief(run.chief);
   }
 
   int run() {
@@ -93,8 +93,9 @@ private:
   /// Whether this rank leaves saving and evaluating wholly to the chief.
   bool isBystander() const { return isAsynchronous() && !output; }
 
-  void setOutput(const OutputFolder *folder) {
-    output = folder;
+  void setChief(Chief chief) {
+    output = chief.output;
+    best = chief.best;
     if (output)
       metrics.emplace(output->getMetrics(), output->getEvents(),
                       model.getTask(), state.step);
@@ -107,7 +108,7 @@ private:
     const Cluster::News &news = cluster->getNews();
     state.othersUpdates = news.updates - state.updates;
     if (!output && news.chief == ranks.getRank())
-      setOutput(takeOver());
+      setChief(takeOver(state.step));
     if (output && news.lost > std::exchange(lostTrainers, news.lost)) {
       progress.endLine();
       note("warning: {} of {} trainers left early. The others go on", news.lost,
@@ -266,6 +267,7 @@ private:
 
   [[noreturn]] void diverge(std::string_view cause) {
     flushMetrics();
+    drawLossCurve();
     fail("training stopped at step {}: {}. {}", state.step, cause,
          savedStep > 0
              ? fmt::format("The checkpoint of step {} is kept", savedStep)
@@ -286,6 +288,13 @@ private:
                              : isSaveOverdue;
   }
 
+  void drawLossCurve() {
+    if (metrics)
+      output->saveLossCurve(metrics->getCurve().draw(
+          plan.totalSteps,
+          best->get() ? std::optional(best->get()->step) : std::nullopt));
+  }
+
   void save() {
     checkStatesAreFinite();
     // A checkpoint must never be ahead of the log.
@@ -294,10 +303,12 @@ private:
     state.seconds = getWallTime();
     if (!cluster)
       Checkpoint::save(output ? output->getCheckpoints() : "", executor, state,
-                       plan.settings);
+                       plan.settings, options.keepCheckpoints);
     else if (output)
       Checkpoint::saveSliced(output->getCheckpoints(),
-                             cluster->save(state.step), state, plan.settings);
+                             cluster->save(state.step), state, plan.settings,
+                             options.keepCheckpoints);
+    drawLossCurve();
     savedStep = state.step;
     sinceSave = {};
     agree();
@@ -309,20 +320,16 @@ private:
       return;
     evaluation = evaluate(model, *plan.evalData,
                           [&] { return interrupts.getSignal() != 0; });
+    if (evaluation && metrics) {
+      metrics->addEvaluation(state.step, *evaluation);
+      metrics->flush();
+      bool isBest = best->offer(model, state.step, *evaluation);
+      drawLossCurve();
+      progress.endLine();
+      note("step {}/{}  {}{}", state.step, plan.totalSteps,
+           evaluation->describe(), isBest ? "  (best so far)" : "");
+    }
     agree();
-    if (!evaluation || !metrics)
-      return;
-    metrics->addEvaluation(state.step, *evaluation);
-    metrics->flush();
-    progress.endLine();
-    const Scores &scores = evaluation->scores;
-    std::string line = fmt::format("step {}/{}  eval_loss {:.4f}", state.step,
-                                   plan.totalSteps, scores.loss);
-    if (Task task = model.getTask(); isMasked(task) || labelsExamples(task))
-      line += fmt::format(
-          "  accuracy {:.4f}",
-          (isMasked(task) ? scores.labels : scores.examples).accuracy);
-    note("{}", line);
   }
 
   int suspend() {
@@ -339,13 +346,20 @@ private:
     if (state.lossScale && state.updates == 0)
       note("warning: every step was skipped. Lower --initial-loss-scale");
     state.seconds = getWallTime();
-    std::string summary = Summary{model.getTask(), state, times, evaluation,
-                                  plan.evalData ? plan.evalData->getHash() : ""}
+    std::string summary = Summary{model.getTask(),
+                                  state,
+                                  times,
+                                  evaluation,
+                                  plan.evalData ? plan.evalData->getHash() : "",
+                                  best->get()}
                               .getLine();
     metrics->sync();
     output->markFinished(model.getWeights(), summary);
     reportPeakMemory(executor.getProgram());
     note("Wrote the model to {}", output->getPath().native());
+    if (const std::optional<BestFigure> &kept = best->get())
+      note("The best {} was {:.4f}, at step {}. That model is in {}", kept->key,
+           kept->value, kept->step, best->getPath().native());
     return reportSummary(summary, options.expectations);
   }
 
@@ -358,9 +372,10 @@ private:
   TrainingPlan &plan;
   UpdateInputs inputs;
   Inspector &inspector;
-  /// Only the chief has this, and `metrics`.
+  /// Only the chief has these two, and `metrics`.
   const OutputFolder *output = nullptr;
-  std::function<const OutputFolder *()> takeOver;
+  BestModel *best = nullptr;
+  std::function<Chief(int64_t)> takeOver;
   int lostTrainers = 0;
 
   const RunState start;

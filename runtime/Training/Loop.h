@@ -5,10 +5,16 @@
 
 #include "runtime/Eager/Inspector.h"
 #include "runtime/Support/Stopwatch.h"
-#include "runtime/Training/OutputFolder.h"
+#include "runtime/Training/BestModel.h"
 #include "runtime/Training/Plan.h"
 
 namespace cogway::runtime {
+
+/// What only the chief has. On other ranks both are null.
+struct Chief {
+  const OutputFolder *output;
+  BestModel *best;
+};
 
 /// What a run has once it is ready for its next step.
 struct Run {
@@ -18,10 +24,9 @@ struct Run {
   Inspector &inspector;
   /// All ranks, which share the batches. Asynchronous ones do not meet.
   Group &ranks;
-  /// Only the chief has one.
-  const OutputFolder *output;
-  /// Opens it, for an asynchronous trainer that takes a lost chief's place.
-  std::function<const OutputFolder *()> takeOver;
+  Chief chief;
+  /// For an asynchronous trainer that takes a lost chief's place after a step.
+  std::function<Chief(int64_t step)> takeOver;
   RunState state;
   Stopwatch sinceStart;
 };

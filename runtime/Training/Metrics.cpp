@@ -8,26 +8,34 @@
 
 namespace cogway::runtime {
 
-static bool isAtOrBefore(std::string_view line, int64_t step) {
+/// The line's record, unless it comes after that of `step`.
+static std::optional<JsonObject> parseThrough(std::string_view line,
+                                              int64_t step) {
   try {
     JsonObject record = JsonObject::parse(line);
     int64_t recorded = record.getInteger("step");
-    return recorded < step || (recorded == step && record.has("skipped"));
+    if (recorded < step || (recorded == step && record.has("skipped")))
+      return record;
+    return std::nullopt;
   } catch (const Error &) {
     // A crash can leave anything after the last synced line.
-    return false;
+    return std::nullopt;
   }
 }
 
-/// The length of the whole lines up to that of `step`.
-static size_t measureThrough(const MappedFile &file, int64_t step) {
+/// Adds the whole lines up to that of `step` to `curve`, and returns their
+/// length.
+static size_t replayThrough(const MappedFile &file, int64_t step,
+                            LossCurve &curve) {
   std::string_view log = file.getContents();
   Trail trail(file);
   size_t length = 0;
   for (std::string_view rest = log; !rest.empty(); trail.advanceTo(rest)) {
     std::string_view line = takeLine(rest);
-    if (length + line.size() == log.size() || !isAtOrBefore(line, step))
+    std::optional<JsonObject> record = parseThrough(line, step);
+    if (length + line.size() == log.size() || !record)
       break;
+    curve.add(*record);
     length += line.size() + 1;
   }
   return length;
@@ -38,7 +46,7 @@ MetricsLog::MetricsLog(const std::filesystem::path &path,
                        int64_t step)
     : task(task), events(eventsPath, step),
       file(path, O_WRONLY | O_CREAT | O_APPEND) {
-  size_t length = measureThrough(MappedFile(path), step);
+  size_t length = replayThrough(MappedFile(path), step, curve);
   std::filesystem::resize_file(path, length);
 }
 
@@ -65,7 +73,9 @@ void MetricsLog::addEvaluation(int64_t step, const Evaluation &evaluation) {
 
 void MetricsLog::add(const JsonWriter &record) {
   unwritten += record.getLine();
-  events.add(JsonObject::parse(record.getText()));
+  JsonObject figures = JsonObject::parse(record.getText());
+  events.add(figures);
+  curve.add(figures);
 }
 
 void MetricsLog::flush() {

@@ -1,5 +1,5 @@
 // metrics.jsonl: one object for each optimizer step and each evaluation. The
-// same figures go to TensorBoard.
+// same figures go to TensorBoard, and the losses to a picture.
 
 #ifndef COGWAY_RUNTIME_TRAINING_METRICS_H
 #define COGWAY_RUNTIME_TRAINING_METRICS_H
@@ -7,6 +7,7 @@
 #include "runtime/Inference/Evaluate.h"
 #include "runtime/Support/Files.h"
 #include "runtime/Training/Events.h"
+#include "runtime/Training/LossCurve.h"
 
 #include <cstdint>
 #include <filesystem>
@@ -40,6 +41,8 @@ public:
   void addStep(const StepMetrics &metrics);
   void addEvaluation(int64_t step, const Evaluation &evaluation);
 
+  const LossCurve &getCurve() const { return curve; }
+
   /// Lets readers see what has been added.
   void flush();
   /// Also makes it survive a power cut.
@@ -50,6 +53,7 @@ private:
 
   Task task;
   EventLog events;
+  LossCurve curve;
   OpenFile file;
   std::string unwritten;
 };

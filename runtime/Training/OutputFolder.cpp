@@ -1,5 +1,6 @@
 #include "runtime/Training/OutputFolder.h"
 
+#include "runtime/Model/ClassNames.h"
 #include "runtime/Support/Error.h"
 #include "runtime/Support/Json.h"
 #include "runtime/Tokenizer/TokenizerFiles.h"
@@ -18,6 +19,7 @@ namespace fs = std::filesystem;
 namespace cogway::runtime {
 
 static constexpr const char *kMetrics = "metrics.jsonl";
+static constexpr const char *kLossCurve = "loss.svg";
 static constexpr const char *kSummaries = "summaries";
 static constexpr const char *kSummary = "summaries/training_summary.txt";
 /// TensorBoard reads any file with "tfevents" in its name.
@@ -34,18 +36,8 @@ FileSet listModelFiles(const schema::Recipe &recipe, const DataRules &rules) {
       files[file->name()->str()] = asChars(asSpan(*file->contents()));
 
   if (auto config = files.find(kConfig);
-      config != files.end() && rules.task == Task::Classify) {
-    JsonWriter names;
-    JsonWriter numbers;
-    for (int64_t number = 0; number < std::ssize(rules.classes); ++number) {
-      names.addString(fmt::to_string(number), rules.classes[number]);
-      numbers.addInteger(rules.classes[number], number);
-    }
-    config->second =
-        replaceMembers(config->second, JsonWriter()
-                                           .addObject("id2label", names)
-                                           .addObject("label2id", numbers));
-  }
+      config != files.end() && hasClasses(rules.task))
+    config->second = setClassNames(config->second, rules.classes);
   return files;
 }
 
@@ -56,8 +48,9 @@ static void writeFiles(const fs::path &folder, const FileSet &files) {
 
 static void checkNothingIsReplaced(const fs::path &path,
                                    const FileSet &modelFiles) {
-  std::vector<std::string> names{kWeightsFile, kShardIndexFile, kMetrics,
-                                 kSummary, fs::path(kEncoder) / kWeightsFile};
+  std::vector<std::string> names{
+      kWeightsFile, kShardIndexFile, kMetrics,
+      kLossCurve,   kSummary,        fs::path(kEncoder) / kWeightsFile};
   for (const auto &[name, contents] : modelFiles)
     names.push_back(name);
   for (const std::string &name : names)
@@ -93,6 +86,16 @@ OutputFolder::OutputFolder(fs::path path, FileSet files)
 fs::path OutputFolder::getMetrics() const { return path / kMetrics; }
 fs::path OutputFolder::getEvents() const { return path / kEvents; }
 
+void OutputFolder::saveModel(StateStore &weights,
+                             const fs::path &folder) const {
+  writeFiles(folder, modelFiles);
+  saveWeights(weights, folder);
+}
+
+void OutputFolder::saveLossCurve(std::string_view svg) const {
+  writeFileAtomically(path / kLossCurve, svg);
+}
+
 void OutputFolder::saveEncoder(StateStore &weights,
                                const schema::Recipe &recipe) const {
   std::string prefix = flatbuffers::GetString(recipe.encoder_prefix());
@@ -111,8 +114,7 @@ void OutputFolder::saveEncoder(StateStore &weights,
 
 void OutputFolder::markFinished(StateStore &weights,
                                 std::string_view summary) const {
-  writeFiles(path, modelFiles);
-  saveWeights(weights, path);
+  saveModel(weights, path);
   writeFileAtomically(path / kSummary, summary);
 }
 

@@ -32,6 +32,12 @@ public:
   std::filesystem::path getMetrics() const;
   std::filesystem::path getEvents() const;
 
+  /// Writes the model to `folder`, which must exist, as transformers loads it.
+  void saveModel(StateStore &weights,
+                 const std::filesystem::path &folder) const;
+
+  void saveLossCurve(std::string_view svg) const;
+
   /// Writes the model without its heads, if it has any, to `encoder/`.
   void saveEncoder(StateStore &weights, const schema::Recipe &recipe) const;
 

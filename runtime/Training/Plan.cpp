@@ -30,7 +30,8 @@ static int64_t countUpdates(const schema::Recipe &recipe, int64_t steps) {
                                   : steps;
 }
 
-TrainingPlan::TrainingPlan(const Program &program, const RunOptions &options)
+TrainingPlan::TrainingPlan(const Program &program, const RunOptions &options,
+                           std::string bestKey)
     : numbers(program.getRecipe(), options),
       data(readTrainingData(program, options)),
       loader(data, getTrainingOrder(program, options)),
@@ -40,7 +41,8 @@ TrainingPlan::TrainingPlan(const Program &program, const RunOptions &options)
       totalSteps(countSteps(options, loader.getSampler())),
       learningRate(planLearningRate(
           program.getRecipe(), options, initialWeights.areFresh(),
-          countUpdates(program.getRecipe(), totalSteps))) {
+          countUpdates(program.getRecipe(), totalSteps))),
+      bestKey(std::move(bestKey)) {
   // These rules have the class names or the vocabulary that the training data
   // gave.
   if (!options.evalData.empty()) {

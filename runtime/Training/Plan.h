@@ -19,7 +19,8 @@ namespace cogway::runtime {
 /// Making one reads and checks every input but the weights, and writes nothing.
 /// Steps count from 1.
 struct TrainingPlan {
-  TrainingPlan(const Program &program, const RunOptions &options);
+  TrainingPlan(const Program &program, const RunOptions &options,
+               std::string bestKey);
 
   /// Whether the run that wrote `summary` has done all of this.
   bool isFulfilledBy(const std::string &summary) const;
@@ -43,6 +44,8 @@ struct TrainingPlan {
   int64_t totalSteps;
   LearningRate learningRate;
   Settings settings;
+  /// The figure that chooses the best model. Empty if none is kept.
+  std::string bestKey;
 };
 
 } // namespace cogway::runtime

@@ -1,6 +1,7 @@
 #include "runtime/Training/Summary.h"
 
 #include "runtime/Support/Error.h"
+#include "runtime/Support/Suggest.h"
 #include "runtime/Support/Text.h"
 
 #include <fmt/format.h>
@@ -28,27 +29,31 @@ std::string Summary::getLine() const {
       .addNumber("wall_time", state.seconds);
   if (evaluation)
     evaluation->addTo(object).addString(kEvalHashKey, evalHash);
+  if (best)
+    object.addInteger("best_step", best->step)
+        .addNumber("best_" + best->key, best->value);
   return object.getLine();
 }
 
-void checkExpectedKeys(std::span<const Expectation> expectations,
-                       const schema::Recipe &recipe, bool evaluates) {
-  Task task = parseTask(recipe.task()->string_view());
-  Summary blank{.task = task};
+void checkExpectedKeys(const RunOptions &options, const Evaluation &evaluation,
+                       const std::string &bestKey) {
+  bool evaluates = !options.evalData.empty();
+  Summary blank{.task = evaluation.task};
   if (evaluates)
-    blank.evaluation =
-        Evaluation{.task = task, .isSmoothed = recipe.label_smoothing() > 0};
+    blank.evaluation = evaluation;
+  if (!bestKey.empty())
+    blank.best = BestFigure{bestKey};
   std::vector<std::string> keys = JsonObject::parse(blank.getLine()).getNames();
   std::erase(keys, Summary::kEvalHashKey);
-  for (const Expectation &expected : expectations)
+  for (const Expectation &expected : options.expectations)
     if (std::ranges::count(keys, expected.key) == 0)
       fail("--expect: this run's summary will have no '{}'{}. Its figures are "
-           "{}",
+           "{}{}",
            expected.key,
            !evaluates && expected.key.starts_with("eval_")
                ? " without --eval-data"
                : "",
-           fmt::join(keys, ", "));
+           fmt::join(keys, ", "), suggest(findClosest(expected.key, keys)));
 }
 
 int reportSummary(const std::string &line,

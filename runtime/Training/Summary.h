@@ -5,7 +5,7 @@
 
 #include "runtime/Checkpoint/Checkpoint.h"
 #include "runtime/Command/Options.h"
-#include "runtime/Inference/Evaluate.h"
+#include "runtime/Training/BestModel.h"
 
 #include <optional>
 #include <span>
@@ -31,13 +31,14 @@ struct Summary {
   StartTimes times{};
   std::optional<Evaluation> evaluation{};
   std::string evalHash{};
+  std::optional<BestFigure> best{};
 
   std::string getLine() const;
 };
 
-/// Fails unless each key is a figure that such a run's summary has.
-void checkExpectedKeys(std::span<const Expectation> expectations,
-                       const schema::Recipe &recipe, bool evaluates);
+/// Fails unless each key of `--expect` is a figure that the summary will have.
+void checkExpectedKeys(const RunOptions &options, const Evaluation &evaluation,
+                       const std::string &bestKey);
 
 /// Prints the summary, and whether each figure passes. Returns the exit status.
 int reportSummary(const std::string &line,

@@ -29,10 +29,12 @@ public:
   int run(const Stopwatch &sinceStart) {
     std::unique_ptr<Inspector> inspector;
     group.together([&] {
-      checkExpectedKeys(options.expectations, model.getRecipe(),
-                        !options.evalData.empty());
+      Evaluation blank = Evaluation::getBlank(model);
+      std::string bestKey = chooseBestKey(options, blank);
+      checkExpectedKeys(options, blank, bestKey);
       inspector = std::make_unique<Inspector>(executor, options);
-      plan = std::make_unique<TrainingPlan>(executor.getProgram(), options);
+      plan = std::make_unique<TrainingPlan>(executor.getProgram(), options,
+                                            bestKey);
       checkRoomToTrain(executor.getProgram(), options.threads,
                        executor.getDevice().getCapacity());
     });
@@ -68,8 +70,10 @@ public:
     model.shareWeights();
     // No asynchronous trainer may update before all have started alike.
     group.together([&] {
-      if (output)
-        output->markUnfinished();
+      if (!output)
+        return;
+      takeUpBest(found.state.step);
+      output->markUnfinished();
     });
     note("Training for {}{}{} at a learning rate of {}",
          formatCount(plan->totalSteps, "step"),
@@ -78,8 +82,9 @@ public:
          cluster ? " with " + formatCount(cluster->countServers(), "server")
                  : "",
          plan->learningRate.getHighest());
-    return runLoop({model, options, *plan, *inspector, group, output.get(),
-                    [this] { return takeOver(); }, found.state, sinceStart});
+    return runLoop({model, options, *plan, *inspector, group, getChief(),
+                    [this](int64_t step) { return takeOver(step); },
+                    found.state, sinceStart});
   }
 
 private:
@@ -98,11 +103,20 @@ private:
         listModelFiles(model.getRecipe(), plan->data.getRules()));
   }
 
-  const OutputFolder *takeOver() {
+  void takeUpBest(int64_t step) {
+    best = std::make_unique<BestModel>(
+        *output, plan->bestKey, plan->evalData ? plan->evalData->getHash() : "",
+        step);
+  }
+
+  Chief getChief() const { return {output.get(), best.get()}; }
+
+  Chief takeOver(int64_t step) {
     silenceOutput(false);
     note("Rank {} now reports and saves", group.getRank());
     lockOutput();
-    return output.get();
+    takeUpBest(step);
+    return getChief();
   }
 
   Findings openOutput() {
@@ -138,6 +152,7 @@ private:
   std::unique_ptr<TrainingPlan> plan;
   /// Only the chief has these.
   std::unique_ptr<OutputFolder> output;
+  std::unique_ptr<BestModel> best;
   std::unique_ptr<Checkpoint> checkpoint;
   std::string summary;
 };

@@ -84,7 +84,7 @@ TEST_F(CommandLineTest, RefusesBadOptions) {
   expectFailure(parseTrain({"--lr", "nan"}), "--lr: expected a number");
   expectFailure(parseTrain({"--lr=-1"}), "--lr: expected a number");
   expectFailure(parseTrain({"--seed=-1"}), "--seed: expected an integer");
-  expectFailure(parseTrain({"--schedule", "x"}), "constant,linear,cosine");
+  expectFailure(parseTrain({"--schedule", "x"}), "constant, linear, cosine");
   expectFailure(parseTrain({"--steps", "1", "--epochs", "1"}), "excludes");
   expectFailure(parseTrain({"--init", ""}), "name is empty");
   expectFailure(parse({"train", "--data", "a"}), "--output is required");

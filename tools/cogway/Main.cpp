@@ -4,6 +4,7 @@
 #include "runtime/Command/CommandLine.h"
 #include "runtime/Command/Groups.h"
 #include "runtime/Command/HandOver.h"
+#include "runtime/Command/Help.h"
 #include "runtime/Support/Error.h"
 #include "runtime/Support/Files.h"
 #include "runtime/Support/Stopwatch.h"
@@ -16,19 +17,6 @@
 
 using namespace cogway::driver;
 using namespace cogway::runtime;
-
-static constexpr const char *kExamples = R"(Examples:
-  Train a fresh model on the bytes of a text, then sample from it:
-    cogway train --model config.json --data book.txt --output run --steps 1000
-    cogway generate --model run --prompt 'Once upon a time'
-  Fine-tune BERT on a table with text and label columns:
-    cogway train --model bert/ --task classify --data train.tsv --output run
-  See what a run would need, then build it as one file for another machine:
-    cogway plan --model gpt2/ --batch-size 32 --micro-batch-size 4
-    cogway compile --config recipe.toml --target x86-64-v3 -o trainer
-    ./trainer train --config recipe.toml
-
-Run `cogway COMMAND --help` for a command's options.)";
 
 /// A recipe's `output` is a run's folder, so it never reaches this option.
 static CLI::Option *addOutputFile(CLI::App &command, std::string &path,
@@ -47,8 +35,8 @@ static std::filesystem::path findStub(const CompileOptions &options) {
 }
 
 int main(int argc, char **argv) {
-  CLI::App app("Cogway compiles a Transformer's whole training step ahead of "
-               "time, and runs it.",
+  CLI::App app("Cogway trains and fine-tunes Transformers. It compiles the "
+               "whole training step ahead of time, and runs it",
                "cogway");
   app.set_version_flag("--version", "cogway " COGWAY_VERSION);
   app.require_subcommand(0, 1);
@@ -76,7 +64,6 @@ int main(int argc, char **argv) {
   auto addCompilerCommand = [&](const char *name, const char *help,
                                 const std::function<void()> &action) -> auto & {
     CLI::App &command = *app.add_subcommand(name, help);
-    startGroup(command, group::kEveryday);
     addConfigOption(command, {}, &run.fromRecipe.options);
     addCompileOptions(command, options);
     startGroup(command, group::kEveryday);
@@ -117,14 +104,9 @@ int main(int argc, char **argv) {
   addOutputFile(import, output,
                 "The .mlir file to write. By default, standard output");
 
-  // After the subcommands, which would inherit it.
-  app.footer(kExamples);
+  setUpHelp(app, Tool::Compiler);
   if (std::optional<int> status = parseCommandLine(app, argc, argv))
     return *status;
-  if (app.get_subcommands().empty()) {
-    printDiagnostic(app.help());
-    return 1;
-  }
   options.fromRecipe = run.fromRecipe;
   return reportErrors(actions[app.get_subcommands().front()]);
 }

@@ -13,7 +13,9 @@
 // CHECK-NEXT:    return
 
 // CHECK-LABEL: @eval
+// CHECK-SAME:    {train.output = "loss"}, {{.*}} {train.output = "logits"})
 // CHECK-NEXT:    train.reduce
+// CHECK-NEXT:    train.broadcast
 // CHECK-NEXT:    return
 
 // CHECK-LABEL: @predict
