@@ -4,6 +4,7 @@
 #include "lib/Driver/Exchange.h"
 #include "runtime/ABI/Names.h"
 #include "runtime/Collectives/Launcher.h"
+#include "runtime/Data/Classes.h"
 #include "runtime/Inference/Predict.h"
 #include "runtime/Model/ClassNames.h"
 #include "runtime/Package/Package.h"
@@ -106,9 +107,12 @@ static void sizeForPrediction(CompileOptions &options) {
 }
 
 /// How many classes the head needs for what `command` reads, or 0 to leave it.
-static int64_t countClasses(Command command, const runtime::RunOptions &run) {
-  if (command != Command::Eval && command != Command::Predict)
-    return 0;
+static int64_t countClasses(Command command, const Source &source,
+                            const runtime::RunOptions &run) {
+  if (command == Command::Train || command == Command::Tokenize)
+    return std::ssize(
+        runtime::findClasses(run.data, runtime::parseTask(source.limits.task),
+                             run.columns, source.classes, run.threads));
   return std::ssize(
       runtime::readClassNames(run.output.empty() ? run.init : run.output));
 }
@@ -125,7 +129,7 @@ static std::unique_ptr<Compilation> importFor(Command command,
   if (!hasClasses(task) || options.classCount ||
       options.model.ends_with(".mlir"))
     return compilation;
-  int64_t count = countClasses(command, run);
+  int64_t count = countClasses(command, source, run);
   if (count == 0 || count == std::ssize(source.classes))
     return compilation;
   options.classCount = count;

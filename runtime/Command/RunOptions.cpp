@@ -203,6 +203,7 @@ void addGenerateOptions(CLI::App &command, RunOptions &options) {
       ->excludes(prompt)
       ->excludes(ids)
       ->configurable(false);
+  addSourcePrefix(command, options);
   addTokenizer(command, options);
   startGroup(command, group::kDecoding);
   addCount(command, "--max-new-tokens", options.maxNewTokens, 0,

@@ -39,10 +39,14 @@ Generator::Generator(Model &model, DataRules given, const RunOptions &options)
   for (const Input &input : listInputs(options.data, unpaired))
     readFile(input.path);
   if (options.data.empty())
-    prompts = {check(options.prompt ? codec->encodeSource(*options.prompt)
-                                    : options.promptIds)};
+    prompts = {
+        check(options.prompt ? encode(*options.prompt) : options.promptIds)};
   for (const Tokens &prompt : prompts)
     decoder.countFitting({&prompt, 1}, options.beams, constraints.mostTokens);
+}
+
+Tokens Generator::encode(std::string_view text) const {
+  return codec->encodeSource(rules.columns.sourcePrefix + std::string(text));
 }
 
 Tokens Generator::check(Tokens prompt) const {
@@ -71,7 +75,7 @@ void Generator::readFile(const std::string &path) {
       ++blanks.back();
       return;
     }
-    Tokens prompt = codec->encodeSource(translates ? trim(line) : line);
+    Tokens prompt = encode(translates ? trim(line) : line);
     if (translates && codec->truncate(prompt, Side::Source, rules.maxLength))
       ++truncated;
     prompts.push_back(check(std::move(prompt)));

@@ -20,6 +20,7 @@ public:
   void run();
 
 private:
+  Tokens encode(std::string_view text) const;
   Tokens check(Tokens prompt) const;
   void readFile(const std::string &path);
   /// For the prompts from `first` on that fit together. `emit` gets each

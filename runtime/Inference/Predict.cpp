@@ -49,7 +49,25 @@ Dataset readText(DataRules rules, const RunOptions &options,
   });
   std::string path = fs::path(folder) / "text.jsonl";
   writeFileAtomically(path, row.getLine());
-  return {{&path, 1}, std::move(rules)};
+
+  // The user has never heard of that file.
+  silenceOutput();
+  try {
+    Dataset data({&path, 1}, rules);
+    silenceOutput(false);
+    Random unused(0, Random::Use::Evaluation);
+    if (data.measure(0, unused).source == rules.maxLength)
+      note("warning: --text fills the {} tokens of --max-length, and any more "
+           "of it is left out",
+           rules.maxLength);
+    return data;
+  } catch (const Error &error) {
+    silenceOutput(false);
+    std::string_view cause = error.what();
+    if (cause.starts_with(path))
+      cause.remove_prefix(cause.find(": ", path.size()) + 2);
+    fail("--text: {}", cause);
+  }
 }
 
 Dataset readInput(const Model &model, DataRules rules,
