@@ -1,6 +1,7 @@
 """Each family and head follows transformers."""
 
 import json
+import re
 
 import pytest
 import torch
@@ -9,7 +10,7 @@ import transformers
 import families
 import reference
 from contest import SGD
-from harness import COGWAY, GPU, succeed, train, write_examples
+from harness import COGWAY, GPU, succeed
 
 LLAMA3 = {
     "rope_type": "llama3",
@@ -36,6 +37,8 @@ CASES = [
     ("t5", "translate", {}),
     ("t5", "translate", FLAN),
 ]
+GENERATORS = [("llama", "causal-lm", {}), ("t5", "translate", FLAN)]
+HEADS = [(family, task) for family, task, _ in CASES[:-1]]
 
 
 @pytest.mark.parametrize(("family", "task", "changes"), CASES)
@@ -43,11 +46,9 @@ def test_f32(tmp_path, family, task, changes):
     families.make_contest(tmp_path, family, task, changes, **SGD).check_f32()
 
 
-@pytest.mark.parametrize(
-    ("family", "task"), [("llama", "causal-lm"), ("t5", "translate")]
-)
-def test_bf16(tmp_path, family, task):
-    families.make_contest(tmp_path, family, task, {}, **SGD).check_bf16()
+@pytest.mark.parametrize(("family", "task", "changes"), GENERATORS)
+def test_bf16(tmp_path, family, task, changes):
+    families.make_contest(tmp_path, family, task, changes, **SGD).check_bf16()
 
 
 @pytest.mark.usefixtures("emulated_gpu")
@@ -60,10 +61,7 @@ def test_gpu(tmp_path, family, task):
     contest.check_f32(target=GPU, recompute="layer")
 
 
-@pytest.mark.parametrize(
-    ("family", "task", "changes"),
-    [("llama", "causal-lm", {}), ("t5", "translate", FLAN)],
-)
+@pytest.mark.parametrize(("family", "task", "changes"), GENERATORS)
 def test_generation(tmp_path, family, task, changes):
     folder = families.save_model(tmp_path, family, task, **changes)
     ids, options = [9, 30, 11, 60, 12], {"max_new_tokens": 30}
@@ -88,3 +86,53 @@ def test_generation(tmp_path, family, task, changes):
     )
     assert json.loads(found) == expected[task == "translate" :]
     assert len(set(expected)) > 8
+
+
+def import_model(folder, config, task):
+    """The model's text, and each parameter's shape, distribution and number."""
+    (folder / "config.json").write_text(json.dumps(config))
+    text = succeed(COGWAY, "import", model=folder, task=task)
+    pattern = r'f32\[([\d, ]+)\]> .*?init = {(\w+) = (\S+) .*?parameter = "(.*?)"'
+    return text, {
+        name: (json.loads(f"[{shape}]"), kind, float(number))
+        for shape, kind, number, name in re.findall(pattern, text)
+    }
+
+
+@pytest.mark.parametrize("family", families.CONFIGS)
+def test_default_sizes(tmp_path, family):
+    task = "translate" if family == "t5" else "classify"
+    _, found = import_model(tmp_path, {"model_type": family}, task)
+    with torch.device("meta"):
+        model = families.TASKS[task][0].from_config(transformers.AutoConfig.for_model(family))
+    assert {name: shape for name, (shape, *_) in found.items()} == {
+        name: list(weight.shape) for name, weight in model.named_parameters()
+    }
+
+
+@pytest.mark.parametrize(("family", "task"), HEADS)
+def test_fresh_weights_and_dropout(tmp_path, monkeypatch, family, task):
+    keys = [key for key in families.make_config(family, task).to_dict() if "dropout" in key]
+    rates = {key: (index + 1) / 16 for index, key in enumerate(keys)}
+    config = families.make_config(family, task, **rates, initializer_range=0.3, initializer_factor=2.0)
+    text, found = import_model(tmp_path, config.to_dict(), task)
+
+    torch.manual_seed(0)
+    model = families.TASKS[task][0].from_config(config, attn_implementation="eager")
+    for name, weight in model.named_parameters():
+        _, kind, number = found[name]
+        if kind == "constant":
+            assert (weight == number).all(), name
+        else:
+            tolerance = 0.02 + 3 / weight.numel() ** 0.5
+            assert weight.std().item() == pytest.approx(number, rel=tolerance), name
+
+    drawn = []
+
+    def note_rate(x, p, *_, **__):
+        drawn.append(p)
+        return x
+
+    monkeypatch.setattr(torch.nn.functional, "dropout", note_rate)
+    families.run_model(model.train(), families.draw(task)[:1])
+    assert [float(rate) for rate in re.findall(r"\brate = ([^,}]+)", text)] == drawn
