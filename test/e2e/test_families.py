@@ -104,7 +104,9 @@ def test_default_sizes(tmp_path, family):
     task = "translate" if family == "t5" else "classify"
     _, found = import_model(tmp_path, {"model_type": family}, task)
     with torch.device("meta"):
-        model = families.TASKS[task][0].from_config(transformers.AutoConfig.for_model(family))
+        model = families.TASKS[task][0].from_config(
+            transformers.AutoConfig.for_model(family)
+        )
     assert {name: shape for name, (shape, *_) in found.items()} == {
         name: list(weight.shape) for name, weight in model.named_parameters()
     }
@@ -112,9 +114,13 @@ def test_default_sizes(tmp_path, family):
 
 @pytest.mark.parametrize(("family", "task"), HEADS)
 def test_fresh_weights_and_dropout(tmp_path, monkeypatch, family, task):
-    keys = [key for key in families.make_config(family, task).to_dict() if "dropout" in key]
+    keys = [
+        key for key in families.make_config(family, task).to_dict() if "dropout" in key
+    ]
     rates = {key: (index + 1) / 16 for index, key in enumerate(keys)}
-    config = families.make_config(family, task, **rates, initializer_range=0.3, initializer_factor=2.0)
+    config = families.make_config(
+        family, task, **rates, initializer_range=0.3, initializer_factor=2.0
+    )
     text, found = import_model(tmp_path, config.to_dict(), task)
 
     torch.manual_seed(0)
