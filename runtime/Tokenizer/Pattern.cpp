@@ -23,14 +23,17 @@ PCRE2_SPTR asUnits(std::string_view text) {
 /// PCRE2's `\s` would also take U+180E, and its `\w` would not take marks.
 std::string translateEscape(std::string_view regex, char letter,
                             bool isInClass) {
-  constexpr std::string_view kWord =
-      R"(\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\p{Join_Control})";
+  constexpr std::string_view kWord = R"(\p{Alphabetic}\p{M}\p{Nd}\p{Pc})";
+  // Oniguruma adds the superscripts and fractions of Latin-1, but not in a
+  // class.
+  constexpr std::string_view kLatinNumbers = R"(\xb2\xb3\xb9\xbc-\xbe)";
   if (letter == 's' || letter == 'S')
     return letter == 's' ? R"(\p{WSpace})" : R"(\P{WSpace})";
   if (letter == 'w' && isInClass)
     return std::string(kWord);
   if ((letter == 'w' || letter == 'W') && !isInClass)
-    return fmt::format("[{}{}]", letter == 'w' ? "" : "^", kWord);
+    return fmt::format("[{}{}{}]", letter == 'w' ? "" : "^", kWord,
+                       kLatinNumbers);
   std::string escape{'\\', letter};
   // `\C` could end a match inside a character, and `\K` start one too late.
   if (std::string_view("WhHvCK").find(letter) != std::string_view::npos)
@@ -155,7 +158,7 @@ void Pattern::replace(std::string_view text, std::string_view replacement,
 }
 
 bool isWordCharacter(std::string_view character) {
-  static const Pattern kWord(R"(\w)");
+  static const Pattern kWord(R"([\w\p{Join_Control}])");
   bool matches = false;
   kWord.forEachMatch(character, [&](std::string_view) { matches = true; });
   return matches;

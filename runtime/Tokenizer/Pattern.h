@@ -32,7 +32,7 @@ private:
   std::shared_ptr<pcre2_real_code_8> code;
 };
 
-/// Whether `character` is one of `\w`.
+/// Whether `character` is a letter, a mark, a digit or a joiner of those.
 bool isWordCharacter(std::string_view character);
 
 } // namespace cogway::runtime

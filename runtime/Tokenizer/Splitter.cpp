@@ -17,6 +17,10 @@ constexpr std::string_view kGpt2Words =
     R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+)"
     R"(|\s+(?!\S)|\s+)";
 
+/// That of `Whitespace`, for which `\w` also takes the zero-width joiners.
+constexpr std::string_view kWordsAndSigns =
+    R"([\w\p{Join_Control}]+|[^\w\p{Join_Control}\s]+)";
+
 /// What becomes of the delimiters.
 enum class Behavior : uint8_t {
   Removed,
@@ -181,7 +185,7 @@ bool Splitter::read(const std::string &type, const JsonObject &step) {
                                           ? Behavior::Isolated
                                           : Behavior::Contiguous));
   } else if (type == "Whitespace") {
-    steps.push_back(splitAt(Pattern(R"(\w+|[^\w\s]+)"), Behavior::Removed,
+    steps.push_back(splitAt(Pattern(kWordsAndSigns), Behavior::Removed,
                             /*inverts=*/true));
   } else if (type == "WhitespaceSplit") {
     steps.push_back(splitAt(isSpace, Behavior::Removed));

@@ -20,9 +20,7 @@ class TextCodec {
 public:
   TextCodec(std::shared_ptr<const Tokenizer> tokenizer, const DataRules &rules);
 
-  const Tokenizer &getTokenizer() const { return *tokenizer; }
-
-  /// With the special tokens of `getFrame`.
+  /// With the special tokens around it.
   std::vector<int32_t> encode(std::string_view text, Side side) const;
   /// A prompt, or a source with the special tokens that training gives it.
   std::vector<int32_t> encodeSource(std::string_view text) const {
@@ -31,18 +29,7 @@ public:
   /// Cuts what `encode` gave down to `most` ids, keeping its end token. Returns
   /// whether it was longer.
   bool truncate(std::vector<int32_t> &ids, Side side, int64_t most) const;
-  const Frame &getFrame(Side side) const {
-    return side == Side::Source ? sourceFrame : targetFrame;
-  }
 
-  /// These are the tokenizer's.
-  void append(std::string_view text, Side side, bool continues,
-              std::vector<int32_t> &ids) const {
-    tokenizer->append(text, ids, side, continues);
-  }
-  size_t findCut(std::string_view text, size_t least) const {
-    return tokenizer->findCut(text, least);
-  }
   std::string decode(std::span<const int32_t> ids) const {
     return tokenizer->decode(ids);
   }
@@ -50,6 +37,9 @@ public:
   int64_t size() const { return idCount; }
 
 private:
+  const Frame &getFrame(Side side) const {
+    return side == Side::Source ? sourceFrame : targetFrame;
+  }
   void followConfig(const SpecialTokens &special);
 
   std::shared_ptr<const Tokenizer> tokenizer;

@@ -37,7 +37,7 @@ static std::string_view findUsualName(const fs::path &path) {
              : kPieceModelFile;
 }
 
-FileSet readTokenizerFiles(const fs::path &path, Task) {
+FileSet readTokenizerFiles(const fs::path &path) {
   FileSet files;
   bool isFolder = fs::is_directory(path);
   fs::path folder = isFolder ? path : path.parent_path();

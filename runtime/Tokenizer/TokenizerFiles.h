@@ -5,7 +5,6 @@
 
 #include "runtime/Data/Rules.h"
 #include "runtime/Support/Files.h"
-#include "runtime/Tokenizer/WordPiece.h"
 
 #include <array>
 #include <filesystem>
@@ -34,11 +33,6 @@ inline constexpr auto kTokenizerFiles = std::to_array<std::string_view>(
      kTargetModelFile, kPieceModelFile, kTokenizerModelFile,
      kFairseqModelFile});
 
-/// The other tasks generate, and use a `TextCodec`.
-inline bool usesWordPiece(Task task) {
-  return task != Task::CausalLM && task != Task::Translate;
-}
-
 /// Whether a model folder's file of that name belongs to its tokenizer.
 bool isTokenizerFile(std::string_view name, Task task = {});
 
@@ -49,7 +43,7 @@ bool hasVocabulary(const FileSet &files);
 /// a JSON file or a SentencePiece model of any name, which gets its usual one,
 /// and the settings that lie beside it. A file that is only a part of a
 /// vocabulary, such as `merges.txt`, stands for its folder.
-FileSet readTokenizerFiles(const std::filesystem::path &path, Task task = {});
+FileSet readTokenizerFiles(const std::filesystem::path &path);
 
 } // namespace cogway::runtime
 

@@ -1,4 +1,4 @@
-"""BPE and SentencePiece give the ids of transformers, tokenizers and sentencepiece."""
+"""Tokenizers give the ids of transformers, tokenizers and sentencepiece."""
 
 import json
 
@@ -67,6 +67,10 @@ def edit_json(path, edit):
     content = json.loads(path.read_text())
     edit(content)
     path.write_text(json.dumps(content))
+
+
+def split_at(regex):
+    return {"type": "Split", "pattern": {"Regex": regex}}
 
 
 def join_merges(content):
@@ -194,13 +198,17 @@ def test_rows_are_bytes_without_a_tokenizer(tmp_path, language_model):
 @pytest.mark.parametrize(
     ("part", "change", "cause"),
     [
-        ("model", {"type": "Unigram"}, "its model is Unigram"),
+        ("model", {"type": "WordLevel"}, "its model is WordLevel"),
         ("model", {"dropout": 0.1}, '"dropout"'),
         ("model", {"end_of_word_suffix": "</w>"}, '"end_of_word_suffix"'),
         ("model", {"merges": ["a b c"]}, "merge 1 is not a pair"),
         ("model", {"merges": ["q q"]}, "'qq' is not in the vocabulary"),
-        ("normalizer", {"type": "NFKC"}, "its normalizer is NFKC"),
-        ("pre_tokenizer", {"type": "Metaspace"}, "its pre_tokenizer is Metaspace"),
+        ("normalizer", {"type": "Nmt"}, "its normalizer is Nmt"),
+        ("pre_tokenizer", {"type": "FixedLength"}, "its pre_tokenizer is FixedLength"),
+        ("pre_tokenizer", split_at("[a[b]]"), "a class inside another"),
+        ("pre_tokenizer", split_at("(a"), "missing closing parenthesis"),
+        ("pre_tokenizer", split_at("a") | {"behavior": "Odd"}, "'Odd'"),
+        ("decoder", {"type": "CTC"}, "its decoder is CTC"),
         ("post_processor", {"type": "Other"}, "its post_processor is Other"),
     ],
 )

@@ -82,11 +82,5 @@ TEST_F(ByteLevelTest, DecodesBytesAndAddedTokensButNotSpecialOnes) {
   EXPECT_ERROR(codec->encodeSource("\xc3"), "not UTF-8");
 }
 
-TEST_F(ByteLevelTest, CutsOnlyAfterAWord) {
-  EXPECT_EQ(codec->findCut("a   a a", 2), 5);
-  EXPECT_EQ(codec->findCut("x y a\n", 0), 5);
-  EXPECT_EQ(codec->findCut("a\u00a0 a", 0), 5);
-}
-
 } // namespace
 } // namespace cogway::runtime

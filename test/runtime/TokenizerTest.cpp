@@ -4,6 +4,10 @@
 #include "runtime/Data/Sentences.h"
 #include "test/runtime/Fixture.h"
 
+#include <fmt/format.h>
+
+#include <thread>
+
 namespace cogway::runtime {
 namespace {
 
@@ -68,6 +72,80 @@ TEST(WordPieceTest, RefusesOtherComponentsByName) {
     EXPECT_ERROR(Tokenizer({{"tokenizer.json", json}}, Task::Classify),
                  "is Other, which is not supported");
   }
+}
+
+/// `steps` are members of `tokenizer.json`. Each token's id is its index.
+Tokenizer makeBpe(const std::vector<std::string> &tokens,
+                  std::string_view merges, std::string_view steps) {
+  std::vector<std::string> ids;
+  for (const std::string &token : tokens)
+    ids.push_back(fmt::format(R"("{}": {})", token, ids.size()));
+  return {{{"tokenizer.json",
+            fmt::format(R"({{{}, "model": {{"type": "BPE", "merges": [{}],
+                            "byte_fallback": true, "vocab": {{{}}}}}}})",
+                        steps, merges, fmt::join(ids, ", "))}},
+          Task::CausalLM};
+}
+
+constexpr std::string_view kByteLevel =
+    R"("pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": false})";
+
+TEST(TokenizerTest, CutsOnlyWhereNoWordChanges) {
+  Tokenizer gpt2 = makeBpe(
+      {"a"}, "",
+      fmt::format(R"({}, "added_tokens": [{{"id": 1, "content": "x y"}}])",
+                  kByteLevel));
+  EXPECT_EQ(gpt2.findCut("a   a a", 2), 5);
+  EXPECT_EQ(gpt2.findCut("x y a\n", 0), 3);
+  EXPECT_EQ(gpt2.findCut("a\u00a0  a", 0), 6);
+  EXPECT_EQ(gpt2.findCut("a\xff a", 0), 2);
+
+  // As in Llama 3, punctuation takes the line ends after it.
+  Tokenizer llama = makeBpe({"a"}, "", R"("pre_tokenizer":
+      {"type": "Split", "pattern": {"Regex": "\\p{P}+[\\r\\n]*"}})");
+  EXPECT_EQ(llama.findCut("中。\r\n\n中。\n", 0), 9);
+}
+
+TEST(TokenizerTest, PutsASpaceBeforeAWordOfByteLevelBpe) {
+  Tokenizer tokenizer = makeBpe({"a", "Ġ", "Ġa"}, R"("Ġ a")", kByteLevel);
+  std::vector<int32_t> ids = tokenizer.encode("a");
+  for (const char *word : {"aa", "", " a"})
+    tokenizer.appendWord(word, ids);
+  EXPECT_THAT(ids, ElementsAre(0, 2, 0, 2));
+}
+
+TEST(TokenizerTest, FollowsItsDecoder) {
+  auto decode = [](std::string_view decoder, std::vector<int32_t> ids) {
+    return makeBpe({"▁a", "b", "<0xC3>", "<0xA9>", "##c", "."}, "",
+                   fmt::format(R"("decoder": {})", decoder))
+        .decode(ids);
+  };
+  constexpr std::string_view kLlama = R"({"type": "Sequence", "decoders": [
+      {"type": "Replace", "pattern": {"String": "▁"}, "content": " "},
+      {"type": "ByteFallback"}, {"type": "Fuse"},
+      {"type": "Strip", "content": " ", "start": 1, "stop": 0}]})";
+  EXPECT_EQ(decode(kLlama, {0, 2, 3, 0, 99}), "aé a");
+  EXPECT_EQ(decode(kLlama, {1, 2}), "b\xc3");
+  EXPECT_EQ(decode(kLlama, {}), "");
+  EXPECT_EQ(decode(R"({"type": "Metaspace", "replacement": "▁"})", {0, 1, 0}),
+            "ab a");
+  EXPECT_EQ(decode(R"({"type": "WordPiece", "prefix": "##"})", {1, 4, 1, 5}),
+            "bc b.");
+  EXPECT_EQ(decode("null", {1, 4}), "b ##c");
+}
+
+TEST(TokenizerTest, ThreadsShareMoreWordsThanItRemembers) {
+  Tokenizer tokenizer = makeBpe(
+      {"0", "1", "2", "3", "4", "5", "6", "7", "8", "9"}, "", kByteLevel);
+  auto check = [&] {
+    for (int number = 0; number < 80'000; ++number) {
+      std::string digits = fmt::to_string(number);
+      ASSERT_EQ(fmt::to_string(fmt::join(tokenizer.encode(digits), "")),
+                digits);
+    }
+  };
+  std::jthread other(check);
+  check();
 }
 
 TEST(SentencesTest, TruncatesTheLongestFirst) {
