@@ -209,11 +209,14 @@ add_library(CogwayRuntime STATIC
   Training/Settings.cpp
   Training/Summary.cpp
   Training/Trainer.cpp
+  Weights/Adapters.cpp
   Weights/Blocks.cpp
+  Weights/Export.cpp
+  Weights/Floats.cpp
   Weights/Folder.cpp
   Weights/Safetensors.cpp
   Weights/States.cpp
-  Weights/Weights.cpp)
+  Weights/StoredWeights.cpp)
 target_precompile_headers(CogwayRuntime REUSE_FROM CogwayExecutor)
 target_include_directories(CogwayRuntime SYSTEM PRIVATE
   ${CRCUTIL_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR} ${TOML_INCLUDE_DIR})

@@ -58,6 +58,7 @@ def Exec_StateOp : Exec_Op<"state", [InModule]> {
     training nothing, and lasts only through entry points that keep it. State
     that differs between ranks is `per_rank`, or a `shard_of` so many rows. A
     server's may be a `block` of a tensor. It starts as `values`, or as zeros.
+    No step changes one that is `frozen`.
 
     ```mlir
     exec.state "parameter" "w" aliases [] at 0 : !train.tensor<f32[16, 16]>
@@ -67,7 +68,7 @@ def Exec_StateOp : Exec_Op<"state", [InModule]> {
       Train_Choice<["parameter", "optimizer_state", "accumulator", "cache"]>:$role,
       StrAttr:$state_name, StrArrayAttr:$aliases, Exec_Bytes:$offset,
       TypeAttrOf<Train_Tensor>:$type, OptionalAttr<Train_Count>:$shard_of,
-      UnitAttr:$per_rank, OptionalAttr<DictionaryAttr>:$block,
+      UnitAttr:$per_rank, UnitAttr:$frozen, OptionalAttr<DictionaryAttr>:$block,
       OptionalAttr<DenseF64ArrayAttr>:$values);
   let assemblyFormat = [{
     $role $state_name `aliases` $aliases `at` $offset attr-dict `:` $type

@@ -236,7 +236,7 @@ LogicalResult TrainDialect::verifyRegionArgAttribute(Operation *op, unsigned,
     return expect(op, attribute, isa<DenseF64ArrayAttr>(value), "array<f64>");
   if (attribute.getName() == kShardOf)
     return expect(op, attribute, isa<IntegerAttr>(value), "a number of rows");
-  if (attribute.getName() == kPerRank)
+  if (attribute.getName() == kPerRank || attribute.getName() == kFrozen)
     return expect(op, attribute, isa<UnitAttr>(value), "a bare name");
   if (attribute.getName() == kAliases) {
     auto list = dyn_cast<ArrayAttr>(value);

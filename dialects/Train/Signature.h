@@ -43,6 +43,9 @@ inline constexpr llvm::StringLiteral kDecay = "train.decay";
 /// A factor on the learning rate, for this parameter alone.
 inline constexpr llvm::StringLiteral kRateMultiplier = "train.rate_multiplier";
 
+/// A parameter that is not trained. It has no gradient and no optimizer state.
+inline constexpr llvm::StringLiteral kFrozen = "train.frozen";
+
 /// Makes a parameter a table, whose gradient is only the rows that a batch
 /// reads. A distributed one is dealt out to servers by id, and descends by
 /// plain SGD.

@@ -1,4 +1,5 @@
 cogway_add_library(CogwayDriver
+  Adapters.cpp
   Cache.cpp
   Compilation.cpp
   Contract.cpp

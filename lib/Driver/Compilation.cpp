@@ -153,6 +153,9 @@ Compilation::makeRecipe(bool withWeights) const {
     choice->value = value;
     recipe->update_choices.push_back(std::move(choice));
   }
+  recipe->has_new_classes = options.hasNewClasses;
+  if (source.adapters)
+    recipe->adapters = std::make_unique<schema::AdaptersT>(*source.adapters);
   recipe->is_eager = settings.isEager;
   recipe->hidden_size = source.hiddenSize;
 
@@ -171,10 +174,15 @@ Compilation::makeRecipe(bool withWeights) const {
     runtime::fail("{}: its weights or tokenizer are in {}, but there is no "
                   "such folder. Correct or remove train.folder",
                   options.model, source.folder.native());
-  for (const std::filesystem::path &path : findCompanionFiles(source.folder))
+  std::filesystem::path base = findBaseModel(source.folder);
+  recipe->base_folder = base;
+  recipe->base_name = getHubName(base);
+  const std::filesystem::path &companions =
+      hasTokenizer(source.folder) ? source.folder : base;
+  for (const std::filesystem::path &path : findCompanionFiles(companions))
     addFile(path.filename(), runtime::MappedFile(path).getContents());
-  recipe->has_tokenizer = hasTokenizer(source.folder);
-  if (withWeights && hasWeights(source.folder)) {
+  recipe->has_tokenizer = hasTokenizer(companions);
+  if (withWeights && hasWeights(base)) {
     recipe->weights_folder = source.folder;
     recipe->weights_hash = runtime::hashWeights(source.folder);
   }

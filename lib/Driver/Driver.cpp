@@ -9,6 +9,7 @@
 #include "runtime/Model/ClassNames.h"
 #include "runtime/Package/Package.h"
 #include "runtime/Training/Recorded.h"
+#include "runtime/Weights/Adapters.h"
 
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/Triple.h"
@@ -133,6 +134,7 @@ static std::unique_ptr<Compilation> importFor(Command command,
   if (count == 0 || count == std::ssize(source.classes))
     return compilation;
   options.classCount = count;
+  options.hasNewClasses = command == Command::Train;
   compilation.reset();
   return std::make_unique<Compilation>(options);
 }
@@ -154,6 +156,9 @@ std::vector<uint8_t> compileForCommand(CompileOptions &options, Command command,
         options.fromRecipe.options.contains("--servers"))
       options.servers = 0;
     dropExchange(options);
+    // Adapters are merged as they load.
+    options.lora = {};
+    options.frozen.clear();
     if (command == Command::Generate || command == Command::Predict ||
         options.fromRecipe.options.contains("--ranks"))
       options.ranks = 1;
@@ -184,6 +189,8 @@ std::vector<uint8_t> compileForCommand(CompileOptions &options, Command command,
     withWeights = false;
     break;
   }
+  // They need the model's own weights too.
+  withWeights |= !run.init.empty() && runtime::hasAdapters(run.init);
   return compile(*importFor(command, options, run), entries, withWeights);
 }
 

@@ -1,8 +1,10 @@
 #include "lib/Driver/Folder.h"
 
 #include "lib/Hub/Hub.h"
+#include "lib/Hub/Snapshot.h"
 #include "runtime/Support/Error.h"
 #include "runtime/Tokenizer/TokenizerFiles.h"
+#include "runtime/Weights/Adapters.h"
 
 #include "llvm/Support/Regex.h"
 
@@ -28,6 +30,21 @@ fs::path findModel(const std::string &model) {
   return runtime::atPlace(place + ". As a name on the hub", [&] {
     return hub::fetchModel(*name, listCompanionFiles());
   });
+}
+
+fs::path findBaseModel(const fs::path &folder) {
+  if (!runtime::hasAdapters(folder) || fs::exists(folder / kConfigFile))
+    return folder;
+  auto [name, revision] = runtime::AdapterConfig::read(folder).base;
+  if (!revision.empty() && !fs::exists(name))
+    name += '@' + revision;
+  return runtime::atPlace((folder / runtime::kAdapterConfigFile).native() +
+                              ": base_model_name_or_path",
+                          [&] { return fs::canonical(findModel(name)); });
+}
+
+std::string getHubName(const fs::path &folder) {
+  return hub::Snapshot::identify(folder).value_or(hub::Name()).repository;
 }
 
 bool hasMoreThanConfig(const fs::path &folder) {

@@ -15,6 +15,13 @@ inline constexpr const char *kConfigFile = "config.json";
 /// and all but the weights is downloaded now.
 std::filesystem::path findModel(const std::string &model);
 
+/// The model that the adapters in `folder` are for, found in the same way. Any
+/// other folder is its own.
+std::filesystem::path findBaseModel(const std::filesystem::path &folder);
+
+/// Empty unless `folder` is in the hub's cache.
+std::string getHubName(const std::filesystem::path &folder);
+
 /// Whether it has weights or a tokenizer. This downloads nothing.
 bool hasMoreThanConfig(const std::filesystem::path &folder);
 

@@ -58,19 +58,22 @@ static void setNumbers(func::FuncOp model, std::string_view option,
   }
 }
 
-static void markTables(func::FuncOp model, std::string_view option,
-                       ArrayRef<std::string> patterns, StringRef kind) {
+static void mark(func::FuncOp model, std::string_view option,
+                 ArrayRef<std::string> patterns, StringRef attribute,
+                 Attribute value) {
   Signature signature(model);
   for (const std::string &pattern : patterns)
     for (const Port &port : findParameters(signature, option, pattern))
-      signature.annotate(port.tensor, kTable,
-                         signature.getBuilder().getStringAttr(kind));
+      signature.annotate(port.tensor, attribute, value);
 }
 
 void setParameterOptions(func::FuncOp model, const CompileOptions &options) {
-  markTables(model, "--sparse-table", options.sparseTables, kSparseTable);
-  markTables(model, "--distributed-table", options.distributedTables,
-             kDistributedTable);
+  OpBuilder b(model);
+  mark(model, "--freeze", options.frozen, kFrozen, b.getUnitAttr());
+  mark(model, "--sparse-table", options.sparseTables, kTable,
+       b.getStringAttr(kSparseTable));
+  mark(model, "--distributed-table", options.distributedTables, kTable,
+       b.getStringAttr(kDistributedTable));
   setNumbers(model, "--rate-multiplier", options.rateMultipliers,
              kRateMultiplier);
   setNumbers(model, "--parameter-decay", options.parameterDecays, kDecay);

@@ -5,6 +5,7 @@
 #include "cogway/Pipeline/Pipeline.h"
 #include "cogway/Transforms/Passes.h"
 #include "dialects/Train/Ops.h"
+#include "lib/Driver/Adapters.h"
 #include "lib/Driver/Contract.h"
 #include "lib/Driver/Folder.h"
 #include "lib/Driver/Nesting.h"
@@ -13,6 +14,7 @@
 #include "runtime/Support/Error.h"
 #include "runtime/Support/Files.h"
 #include "runtime/Support/Hash.h"
+#include "runtime/Weights/Adapters.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Parser/Parser.h"
@@ -52,9 +54,27 @@ static OwningOpRef<ModuleOp> parseFile(Workspace &workspace,
 }
 
 static fs::path findConfig(const fs::path &folder) {
+  if (fs::path base = findBaseModel(folder); base != folder)
+    return fs::exists(folder / runtime::kAdaptedConfigFile)
+               ? folder / runtime::kAdaptedConfigFile
+               : findConfig(base);
   fs::path usual = folder / kConfigFile;
   fs::path other = folder / models::kTensorFlowConfigFile;
   return !fs::exists(usual) && fs::exists(other) ? other : usual;
+}
+
+/// The config of the base model says nothing of the head that PEFT gave it.
+static std::string findTask(const CompileOptions &options,
+                            const fs::path &path) {
+  if (!options.task.empty() || !fs::is_directory(path) ||
+      !runtime::hasAdapters(path) ||
+      fs::exists(path / runtime::kAdaptedConfigFile))
+    return options.task;
+  std::string type = runtime::AdapterConfig::read(path).task;
+  for (auto [task, spelling] : abi::adapter::kTasks)
+    if (type == spelling)
+      return std::string(task);
+  return "";
 }
 
 static OwningOpRef<ModuleOp> read(Workspace &workspace,
@@ -65,8 +85,9 @@ static OwningOpRef<ModuleOp> read(Workspace &workspace,
     return parseFile(workspace, path);
 
   models::Config config(isFolder ? findConfig(path) : path);
-  OwningOpRef<ModuleOp> module = models::buildModel(
-      workspace.getContext(), config, options.task, options.classCount);
+  OwningOpRef<ModuleOp> module =
+      models::buildModel(workspace.getContext(), config,
+                         findTask(options, path), options.classCount);
   if (isFolder && hasMoreThanConfig(path))
     setFolder(*module, path);
   return module;
@@ -167,6 +188,7 @@ Source loadSource(Workspace &workspace, const CompileOptions &options) {
   source.limits = limits.value_or(Limits());
   checkTask(options, source.limits);
   source.labelSmoothing = smoothLabels(model, options.labelSmoothing);
+  source.adapters = addAdapters(workspace, module, options);
   setParameterOptions(model, options);
   FailureOr<train::Dim> lookups = countLookups(model);
   workspace.check(lookups);

@@ -7,6 +7,7 @@
 #include "lib/Driver/Limits.h"
 #include "lib/Driver/Workspace.h"
 #include "runtime/Data/Rules.h"
+#include "runtime/Schema/Program_generated.h"
 
 namespace cogway::driver {
 
@@ -22,6 +23,7 @@ struct Source {
   std::filesystem::path folder;
   /// The name of each class of `example_labels`, or of a tagger's `labels`.
   std::vector<std::string> classes;
+  std::optional<schema::AdaptersT> adapters;
   /// What the names of the encoder's parameters start with, if there is one.
   std::string encoderPrefix;
   runtime::SpecialTokens special;

@@ -91,6 +91,9 @@ static void buildUpdatePipeline(OpPassManager &pm, const StepOptions &options) {
 }
 
 void buildStepPipeline(OpPassManager &pm, const StepOptions &options) {
+  // Before there are several entry points, which must agree on a state's type.
+  if (options.precision != "f32")
+    pm.addNestedPass<func::FuncOp>(createNarrowFrozen({options.precision}));
   pm.addPass(createBindDimensions({llvm::to_vector(options.bounds)}));
   pm.addPass(createCreateEntries({options.stepOnly}));
   // While `train.last_rows` still shows where a model turns to its last token.

@@ -44,6 +44,7 @@ static void translate(exec::StateOp op, schema::StateT &state) {
   state.bytes = type.getBytes();
   state.shard_of = op.getShardOf().value_or(0);
   state.per_rank = op.getPerRank();
+  state.frozen = op.getFrozen();
   if (auto place = train::BlockPlace::read(op.getBlockAttr())) {
     state.block = std::make_unique<schema::BlockT>();
     state.block->of = place->of;

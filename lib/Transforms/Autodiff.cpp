@@ -155,6 +155,9 @@ static LogicalResult addGradients(Signature &signature) {
 
   Differentiator differentiator(signature.getBuilder());
   std::vector<Port> parameters = signature.getArguments(kParameter);
+  std::erase_if(parameters, [](const Port &port) {
+    return port.attributes.contains(kFrozen);
+  });
   SmallVector<Value> variables = llvm::map_to_vector(parameters, getVariable);
   for (Value variable : variables)
     differentiator.markActive(variable);
@@ -173,7 +176,8 @@ static LogicalResult addGradients(Signature &signature) {
     }
   }
   if (!any)
-    return emitError(function.getLoc(), "the loss depends on no parameter");
+    return emitError(function.getLoc(),
+                     "the loss depends on no parameter that is trained");
   return success();
 }
 

@@ -343,6 +343,7 @@ static FailureOr<int64_t> layOutStates(ArrayRef<func::FuncOp> functions,
               b, role.split('.').second, port.name,
               aliases ? aliases : b.getArrayAttr({}), end, getStorageType(type),
               port.attributes.getAs<IntegerAttr>(kShardOf), /*per_rank=*/false,
+              port.attributes.contains(kFrozen),
               port.attributes.getAs<DictionaryAttr>(kBlock),
               port.attributes.getAs<DenseF64ArrayAttr>(kValues));
           end += abi::getPlannedBytes(getStorageType(type).getBytes());

@@ -3,6 +3,7 @@ cogway_tablegen(${source} Transforms/Passes.h.inc -gen-pass-decls -name Transfor
 
 cogway_add_library(CogwayTransforms
   Accumulate.cpp
+  Adapters.cpp
   Autodiff.cpp
   BindDimensions.cpp
   Bucket.cpp

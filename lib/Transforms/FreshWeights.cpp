@@ -50,7 +50,8 @@ void addFreshWeight(Signature &init, StringRef name, train::TensorType type,
   init.addResult(kUpdates, name,
                  drawFresh(old,
                            *attributes.getAs<DictionaryAttr>(kInit).begin(),
-                           seed, stream, rows));
+                           seed, stream, rows)
+                     .cast(type.getElement()));
 }
 
 } // namespace cogway

@@ -19,7 +19,13 @@ static void mixPrecision(Block &block, Type low) {
   Type full = b.getF32Type();
   DenseMap<Value, Type> originals;
   auto convert = [&](OpOperand &use, Type element) {
-    use.set(Tensor(b, use.get()).cast(element).get());
+    // A weight that is stored in 16 bits need not be widened and rounded again.
+    auto widening = use.get().getDefiningOp<CastOp>();
+    bool isStored = widening && isa<BlockArgument>(widening.getInput()) &&
+                    element == low &&
+                    typeOf(widening.getInput()).getElement() == low;
+    use.set(isStored ? Value(widening.getInput())
+                     : Tensor(b, use.get()).cast(element).get());
   };
   auto retype = [&](Value result, Type element) {
     originals[result] = typeOf(result).getElement();

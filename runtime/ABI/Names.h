@@ -192,6 +192,31 @@ inline constexpr const char *kNextLogits = "next_logits";
 inline constexpr const char *kLogits = "logits";
 } // namespace output
 
+/// Low-rank adapters, named as PEFT does.
+namespace adapter {
+/// After a module's name: the parameters `[rank, in]` and `[out, rank]`.
+inline constexpr std::string_view kDown = ".lora_A.weight";
+inline constexpr std::string_view kUp = ".lora_B.weight";
+
+constexpr bool isPart(std::string_view parameter) {
+  return parameter.ends_with(kDown) || parameter.ends_with(kUp);
+}
+
+constexpr std::string_view getModule(std::string_view weight) {
+  constexpr std::string_view kSuffix = ".weight";
+  return weight.substr(0, weight.size() -
+                              (weight.ends_with(kSuffix) ? kSuffix.size() : 0));
+}
+
+/// Each task's `task_type`, if it has one.
+inline constexpr std::array<std::array<std::string_view, 2>, 5> kTasks{
+    {{task::kCausalLM, "CAUSAL_LM"},
+     {task::kClassify, "SEQ_CLS"},
+     {task::kRegress, "SEQ_CLS"},
+     {task::kClassifyTokens, "TOKEN_CLS"},
+     {task::kTranslate, "SEQ_2_SEQ_LM"}}};
+} // namespace adapter
+
 /// What the names of families of ports and states start with.
 namespace prefix {
 /// For `custom`, before a field of the data: its values, and for a sequence its

@@ -220,8 +220,10 @@ void Checkpoint::saveSliced(const fs::path &folder,
 }
 
 StateList Checkpoint::selectSavedStates(const Program &program) {
-  return selectStates(program,
-                      {schema::Role::Parameter, schema::Role::Optimizer});
+  StateList states =
+      selectStates(program, {schema::Role::Parameter, schema::Role::Optimizer});
+  std::erase_if(states, std::mem_fn(&schema::State::frozen));
+  return states;
 }
 
 void Checkpoint::openTensors(bool verifies) {

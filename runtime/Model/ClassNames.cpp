@@ -3,11 +3,14 @@
 #include "runtime/Support/Error.h"
 #include "runtime/Support/Files.h"
 #include "runtime/Support/Json.h"
+#include "runtime/Weights/Adapters.h"
 
 namespace cogway::runtime {
 
 std::vector<std::string> readClassNames(const std::filesystem::path &folder) {
   std::filesystem::path path = folder / "config.json";
+  if (!exists(path))
+    path = folder / kAdaptedConfigFile;
   if (folder.empty() || !exists(path))
     return {};
   MappedFile file(path);

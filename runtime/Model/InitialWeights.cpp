@@ -2,7 +2,6 @@
 
 #include "runtime/Support/Error.h"
 #include "runtime/Weights/Folder.h"
-#include "runtime/Weights/Weights.h"
 
 #include <utility>
 
@@ -10,7 +9,7 @@ namespace cogway::runtime {
 
 InitialWeights::InitialWeights(const schema::Recipe &recipe, std::string init,
                                bool isEncoderOnly)
-    : folder(std::move(init)) {
+    : recipe(recipe), folder(std::move(init)) {
   if (isEncoderOnly) {
     prefix = flatbuffers::GetString(recipe.encoder_prefix());
     if (prefix.empty())
@@ -28,32 +27,33 @@ std::optional<std::string> InitialWeights::identify() const {
     return "fresh";
   if (recordedHash)
     return recordedHash;
-  if (findWeightFiles(folder).empty())
+  if (!holdsWeights(folder))
     return std::nullopt;
   return hashWeights(folder);
+}
+
+const StoredWeights *InitialWeights::open(const Program &program) const {
+  if (!areFresh() && !stored) {
+    if (bool areGone = !holdsWeights(folder);
+        recordedHash && (areGone || hashWeights(folder) != recordedHash))
+      fail("this program was compiled from the weights in {}, which {}. Name "
+           "the folder of initial weights with --init",
+           folder, areGone ? "are missing" : "have changed since");
+    stored.emplace(program, folder, &recipe, prefix);
+  }
+  return stored ? &*stored : nullptr;
 }
 
 bool InitialWeights::loadInto(Model &model, uint64_t seed) const {
   if (!model.loadsWeights())
     return true;
-  bool areWhole = true;
-  auto drawFresh = [&] {
-    model.drawFreshWeights(seed);
-    areWhole = false;
-  };
-  if (areFresh()) {
+  auto drawFresh = [&] { model.drawFreshWeights(seed); };
+  const StoredWeights *weights = open(model.getWeights().getProgram());
+  if (weights)
+    weights->loadInto(model.getWeights(), drawFresh);
+  else
     drawFresh();
-    return false;
-  }
-  if (recordedHash) {
-    bool areGone = findWeightFiles(folder).empty();
-    if (areGone || hashWeights(folder) != recordedHash)
-      fail("this program was compiled from the weights in {}, which {}. Name "
-           "the folder of initial weights with --init",
-           folder, areGone ? "are missing" : "have changed since");
-  }
-  loadWeights(model.getWeights(), folder, drawFresh, prefix);
-  return areWhole;
+  return weights && weights->isWhole();
 }
 
 } // namespace cogway::runtime

@@ -4,6 +4,7 @@
 #define COGWAY_RUNTIME_MODEL_INITIALWEIGHTS_H
 
 #include "runtime/Model/Model.h"
+#include "runtime/Weights/StoredWeights.h"
 
 #include <cstdint>
 #include <optional>
@@ -29,7 +30,13 @@ public:
   /// Returns whether all were there, so that none is fresh.
   bool loadInto(Model &model, uint64_t seed) const;
 
+  /// The same folder's tensors, for a `program` of all the parameters. Null if
+  /// they are fresh. They stay as the first call found them.
+  const StoredWeights *open(const Program &program) const;
+
 private:
+  const schema::Recipe &recipe;
+  mutable std::optional<StoredWeights> stored;
   std::string folder;
   /// What the names of the parameters to load start with.
   std::string prefix;

@@ -184,6 +184,13 @@ void createFolder(const fs::path &path) {
     fail("cannot create the folder {}: {}", path.native(), error.message());
 }
 
+void writeFiles(const std::filesystem::path &folder, const FileSet &files) {
+  createFolder(folder);
+  AtomicFile::removeLeftovers(folder);
+  for (const auto &[name, contents] : files)
+    writeFileAtomically(folder / name, contents);
+}
+
 void writeFileAtomically(const fs::path &path, std::string_view contents) {
   AtomicFile file(path);
   file.write(contents);

@@ -130,6 +130,8 @@ void createFolder(const std::filesystem::path &path);
 
 void writeFileAtomically(const std::filesystem::path &path,
                          std::string_view contents);
+/// Creates the folder if need be, and writes each file atomically.
+void writeFiles(const std::filesystem::path &folder, const FileSet &files);
 
 } // namespace cogway::runtime
 

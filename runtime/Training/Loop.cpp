@@ -66,7 +66,7 @@ public:
       if (isEpochSaveDue()) {
         checkStatesAreFinite();
         if (output)
-          output->saveEncoder(model.getWeights(), model.getRecipe());
+          output->saveEncoder(model.getWeights());
       }
       if (isSaveDue())
         save();

@@ -5,7 +5,7 @@
 #include "runtime/Support/Json.h"
 #include "runtime/Tokenizer/TokenizerFiles.h"
 #include "runtime/Weights/Folder.h"
-#include "runtime/Weights/Weights.h"
+#include "runtime/Weights/States.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -41,18 +41,10 @@ FileSet listModelFiles(const schema::Recipe &recipe, const DataRules &rules) {
   return files;
 }
 
-static void writeFiles(const fs::path &folder, const FileSet &files) {
-  for (const auto &[name, contents] : files)
-    writeFileAtomically(folder / name, contents);
-}
-
 static void checkNothingIsReplaced(const fs::path &path,
-                                   const FileSet &modelFiles) {
-  std::vector<std::string> names{
-      kWeightsFile, kShardIndexFile, kMetrics,
-      kLossCurve,   kSummary,        fs::path(kEncoder) / kWeightsFile};
-  for (const auto &[name, contents] : modelFiles)
-    names.push_back(name);
+                                   std::vector<std::string> names) {
+  names.insert(names.end(), {kMetrics, kLossCurve, kSummary,
+                             fs::path(kEncoder) / kWeightsFile});
   for (const std::string &name : names)
     if (fs::exists(fs::symlink_status(path / name)))
       fail("{} is not the folder of a Cogway run, and training would overwrite "
@@ -61,7 +53,8 @@ static void checkNothingIsReplaced(const fs::path &path,
 }
 
 /// Readies `path` for a run, and returns its lock file.
-static fs::path prepare(const fs::path &path, const FileSet &modelFiles) {
+static fs::path prepare(const fs::path &path,
+                        const std::vector<std::string> &modelFiles) {
   createFolder(path);
   if (!fs::exists(path / kLock))
     checkNothingIsReplaced(path, modelFiles);
@@ -70,9 +63,14 @@ static fs::path prepare(const fs::path &path, const FileSet &modelFiles) {
   return path / kLock;
 }
 
-OutputFolder::OutputFolder(fs::path path, FileSet files)
-    : path(std::move(path)), modelFiles(std::move(files)),
-      lock(prepare(this->path, modelFiles), O_RDWR | O_CREAT) {
+OutputFolder::OutputFolder(fs::path path, FileSet files,
+                           const schema::Recipe &recipe,
+                           const InitialWeights &initial)
+    : recipe(recipe), initial(initial), path(std::move(path)),
+      modelFiles(std::move(files)),
+      lock(prepare(this->path,
+                   listExportedFiles(modelFiles, recipe.adapters() != nullptr)),
+           O_RDWR | O_CREAT) {
   // The system releases this lock however the process ends.
   if (flock(lock.getDescriptor(), LOCK_EX | LOCK_NB) != 0) {
     if (errno == EWOULDBLOCK)
@@ -86,18 +84,22 @@ OutputFolder::OutputFolder(fs::path path, FileSet files)
 fs::path OutputFolder::getMetrics() const { return path / kMetrics; }
 fs::path OutputFolder::getEvents() const { return path / kEvents; }
 
+TrainedModel OutputFolder::describe(StateStore &weights) const {
+  const Program &program = weights.getProgram();
+  return {weights, hasFrozenWeights(program) ? initial.open(program) : nullptr,
+          &recipe};
+}
+
 void OutputFolder::saveModel(StateStore &weights,
                              const fs::path &folder) const {
-  writeFiles(folder, modelFiles);
-  saveWeights(weights, folder);
+  exportModel(describe(weights), modelFiles, folder, /*merges=*/false);
 }
 
 void OutputFolder::saveLossCurve(std::string_view svg) const {
   writeFileAtomically(path / kLossCurve, svg);
 }
 
-void OutputFolder::saveEncoder(StateStore &weights,
-                               const schema::Recipe &recipe) const {
+void OutputFolder::saveEncoder(StateStore &weights) const {
   std::string prefix = flatbuffers::GetString(recipe.encoder_prefix());
   if (prefix.empty())
     return;
@@ -106,22 +108,26 @@ void OutputFolder::saveEncoder(StateStore &weights,
   if (auto config = files.find(kConfig); config != files.end())
     config->second =
         replaceMembers(config->second, JsonWriter().addNull("architectures"));
-  createFolder(path / kEncoder);
-  AtomicFile::removeLeftovers(path / kEncoder);
   writeFiles(path / kEncoder, files);
-  saveWeights(weights, path / kEncoder, prefix);
+  saveWeights(describe(weights), path / kEncoder, prefix);
 }
 
 void OutputFolder::markFinished(StateStore &weights,
                                 std::string_view summary) const {
-  saveModel(weights, path);
+  exportModel(describe(weights), modelFiles, path, merges());
   writeFileAtomically(path / kSummary, summary);
+}
+
+bool OutputFolder::hasFinalForm() const {
+  return isExported(path,
+                    recipe.adapters() && !merges() && !initial.areFresh());
 }
 
 void OutputFolder::markUnfinished() const { fs::remove(path / kSummary); }
 
 std::optional<std::string> OutputFolder::readSummary(const fs::path &path) {
-  if (!fs::exists(path / kSummary) || !fs::exists(path / kWeightsFile))
+  if (!fs::exists(path / kSummary) ||
+      !(isExported(path, false) || isExported(path, true)))
     return std::nullopt;
   return std::string(MappedFile(path / kSummary).getContents());
 }

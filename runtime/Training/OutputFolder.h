@@ -5,7 +5,9 @@
 
 #include "runtime/Data/Rules.h"
 #include "runtime/Executor/StateStore.h"
+#include "runtime/Model/InitialWeights.h"
 #include "runtime/Support/Files.h"
+#include "runtime/Weights/Export.h"
 
 #include <filesystem>
 #include <optional>
@@ -24,22 +26,25 @@ public:
   static constexpr const char *kCheckpoints = "checkpoints";
 
   /// Creates the folder if need be. Fails if another run is using it, or if it
-  /// is not a run's and has a file that training would replace.
-  OutputFolder(std::filesystem::path path, FileSet modelFiles);
+  /// is not a run's and has a file that training would replace. The last two
+  /// must outlive it.
+  OutputFolder(std::filesystem::path path, FileSet modelFiles,
+               const schema::Recipe &recipe, const InitialWeights &initial);
 
   const std::filesystem::path &getPath() const { return path; }
   std::filesystem::path getCheckpoints() const { return path / kCheckpoints; }
   std::filesystem::path getMetrics() const;
   std::filesystem::path getEvents() const;
 
-  /// Writes the model to `folder`, which must exist, as transformers loads it.
+  /// Writes the model to `folder`, as transformers loads it. Of one with
+  /// adapters, it writes only those.
   void saveModel(StateStore &weights,
                  const std::filesystem::path &folder) const;
 
   void saveLossCurve(std::string_view svg) const;
 
   /// Writes the model without its heads, if it has any, to `encoder/`.
-  void saveEncoder(StateStore &weights, const schema::Recipe &recipe) const;
+  void saveEncoder(StateStore &weights) const;
 
   /// Writes the model, and last the summary, which marks the run as finished.
   void markFinished(StateStore &weights, std::string_view summary) const;
@@ -49,7 +54,18 @@ public:
   static std::optional<std::string>
   readSummary(const std::filesystem::path &path);
 
+  /// Whether the finished model is in the form that `--lora-merge` now asks
+  /// for.
+  bool hasFinalForm() const;
+
 private:
+  TrainedModel describe(StateStore &weights) const;
+  bool merges() const {
+    return recipe.adapters() && recipe.adapters()->merges();
+  }
+
+  const schema::Recipe &recipe;
+  const InitialWeights &initial;
   std::filesystem::path path;
   FileSet modelFiles;
   OpenFile lock;

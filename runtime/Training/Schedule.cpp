@@ -14,6 +14,7 @@ namespace cogway::runtime {
 static constexpr double kFineTuningRate = 5e-5;
 /// The default of PyTorch's AdamW, which suits a small model from scratch.
 static constexpr double kFreshRate = 1e-3;
+static constexpr double kAdapterRate = 2e-4;
 static constexpr int64_t kMindSporeWarmup = 8000, kMindSporeDecayStart = 16000;
 
 static double getRatio(int64_t part, int64_t whole) {
@@ -155,7 +156,9 @@ LearningRate planLearningRate(const schema::Recipe &recipe,
                               int64_t totalSteps) {
   checkOptionsApply(options);
   LearningRate rate{.base = options.learningRate.value_or(
-                        areWeightsFresh ? kFreshRate : kFineTuningRate),
+                        areWeightsFresh     ? kFreshRate
+                        : recipe.adapters() ? kAdapterRate
+                                            : kFineTuningRate),
                     .shape = options.schedule,
                     .warmupSteps = options.warmupSteps.value_or(0),
                     .totalSteps = totalSteps,

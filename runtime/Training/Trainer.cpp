@@ -6,6 +6,7 @@
 #include "runtime/Training/Loop.h"
 #include "runtime/Training/Settings.h"
 #include "runtime/Training/Summary.h"
+#include "runtime/Weights/States.h"
 
 namespace cogway::runtime {
 namespace {
@@ -58,13 +59,16 @@ public:
                              plan->learningRate,
                              found.state.getSchedulePosition());
       });
-    if (found.kind == Findings::Kind::Unfinished) {
+    bool resumes = found.kind == Findings::Kind::Unfinished;
+    // No checkpoint holds frozen weights.
+    if (!resumes || hasFrozenWeights(model.getWeights().getProgram()))
+      group.together(
+          [&] { plan->initialWeights.loadInto(model, options.seed); });
+    if (resumes) {
       restore(found.state.step);
       checkpoint.reset();
       note("Resuming after step {}", found.state.step);
     } else {
-      group.together(
-          [&] { plan->initialWeights.loadInto(model, options.seed); });
       found.state.lossScale = plan->numbers.initialLossScale;
     }
     model.shareWeights();
@@ -100,7 +104,8 @@ private:
   void lockOutput() {
     output = std::make_unique<OutputFolder>(
         options.output,
-        listModelFiles(model.getRecipe(), plan->data.getRules()));
+        listModelFiles(model.getRecipe(), plan->data.getRules()),
+        model.getRecipe(), plan->initialWeights);
   }
 
   void takeUpBest(int64_t step) {
@@ -138,7 +143,7 @@ private:
     if (state.step > plan->totalSteps)
       fail("cannot end the run in {} at step {}: it is already at step {}",
            options.output, plan->totalSteps, state.step);
-    if (!plan->isFulfilledBy(summary))
+    if (!plan->isFulfilledBy(summary) || !output->hasFinalForm())
       return {Findings::Kind::Unfinished, state};
     note("The run in {} is already finished", options.output);
     return {Findings::Kind::Finished, state};

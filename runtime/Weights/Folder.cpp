@@ -4,6 +4,7 @@
 #include "runtime/Support/Files.h"
 #include "runtime/Support/Hash.h"
 #include "runtime/Support/Json.h"
+#include "runtime/Weights/Adapters.h"
 
 #include <algorithm>
 #include <set>
@@ -62,10 +63,23 @@ std::vector<fs::path> getWeightFiles(const fs::path &folder) {
   return files;
 }
 
-std::string hashWeights(const fs::path &folder) {
+std::string hashBaseWeights(const fs::path &folder) {
   Hasher hasher;
   for (const fs::path &path : getWeightFiles(folder))
     hasher.addFile(MappedFile(path));
+  return hasher.getHex();
+}
+
+bool holdsWeights(const fs::path &folder) {
+  return hasAdapters(folder) || !findWeightFiles(folder).empty();
+}
+
+std::string hashWeights(const fs::path &folder) {
+  if (!hasAdapters(folder))
+    return hashBaseWeights(folder);
+  Hasher hasher;
+  for (const char *name : {kAdapterConfigFile, kAdaptersFile})
+    hasher.addFile(MappedFile(folder / name));
   return hasher.getHex();
 }
 

@@ -22,7 +22,12 @@ findWeightFiles(const std::filesystem::path &folder);
 std::vector<std::filesystem::path>
 getWeightFiles(const std::filesystem::path &folder);
 
-/// A hash of the contents of those files, for `Recipe.weights_hash`.
+/// A hash of the contents of those files.
+std::string hashBaseWeights(const std::filesystem::path &folder);
+
+/// These two take a folder of adapters for weights too. The hash is that of
+/// `Recipe.weights_hash`.
+bool holdsWeights(const std::filesystem::path &folder);
 std::string hashWeights(const std::filesystem::path &folder);
 
 } // namespace cogway::runtime

@@ -1,11 +1,11 @@
 #include "runtime/Weights/States.h"
 
 #include "runtime/Support/Error.h"
+#include "runtime/Weights/Floats.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
 #include <limits>
 
@@ -19,19 +19,6 @@ static T readElement(std::string_view bytes, size_t index) {
   return value;
 }
 
-static float widenBf16(uint16_t bits) {
-  return std::bit_cast<float>(uint32_t{bits} << 16);
-}
-
-static float widenF16(uint16_t bits) {
-  uint32_t sign = (bits & 0x8000U) << 16;
-  uint32_t magnitude = (bits & 0x7fffU) << 13;
-  if ((bits & 0x7c00) == 0x7c00)
-    return std::bit_cast<float>(sign | 0x7f800000 | magnitude);
-  // Moves the exponent's bias from 15 to 127, and normalises a denormal.
-  return std::bit_cast<float>(sign | magnitude) * 0x1p112F;
-}
-
 StateList selectStates(const Program &program,
                        std::initializer_list<schema::Role> roles) {
   StateList states;
@@ -42,6 +29,11 @@ StateList selectStates(const Program &program,
     return state->name()->string_view();
   });
   return states;
+}
+
+bool hasFrozenWeights(const Program &program) {
+  return std::ranges::any_of(selectStates(program, {schema::Role::Parameter}),
+                             &schema::State::frozen);
 }
 
 std::string getTypeName(schema::Element element) {
@@ -75,60 +67,29 @@ void streamState(StateStore &store, const schema::State &state,
   });
 }
 
-static void loadAsStored(StateStore &store, std::string_view name,
-                         const StoredTensor &tensor) {
-  tensor.stream([&](std::string_view piece) {
-    store.writeState(name, std::as_bytes(std::span(piece)),
-                     piece.data() - tensor.data.data());
-  });
-}
-
-static void loadWidened(StateStore &store, std::string_view name,
-                        const StoredTensor &tensor, float (*widen)(uint16_t)) {
-  constexpr size_t kPieceElements = kPieceBytes / sizeof(float);
-  std::vector<float> piece;
-  int64_t start = 0;
-  tensor.stream([&](std::string_view data) {
-    size_t elements = data.size() / sizeof(uint16_t);
-    for (size_t first = 0; first < elements; first += kPieceElements) {
-      piece.resize(std::min(kPieceElements, elements - first));
-      for (size_t index = 0; index < piece.size(); ++index)
-        piece[index] = widen(readElement<uint16_t>(data, first + index));
-      std::span<const std::byte> bytes = std::as_bytes(std::span(piece));
-      store.writeState(name, bytes, start);
-      start += std::ssize(bytes);
-    }
-  });
-}
-
-void loadState(StateStore &store, const schema::State &state,
-               const StoredTensor &tensor) {
+void checkLoadable(const schema::State &state, const StoredTensor &tensor) {
   TensorInfo wanted = describeState(state);
   if (tensor.shape != wanted.shape)
     fail("tensor '{}' has shape [{}], but the model needs [{}]", tensor.name,
          fmt::join(tensor.shape, ", "), fmt::join(wanted.shape, ", "));
-  if (tensor.type == wanted.type)
-    loadAsStored(store, wanted.name, tensor);
-  else if (wanted.type == "F32" && tensor.type == "F16")
-    loadWidened(store, wanted.name, tensor, widenF16);
-  else if (wanted.type == "F32" && tensor.type == "BF16")
-    loadWidened(store, wanted.name, tensor, widenBf16);
-  else
+  if (tensor.type != wanted.type &&
+      !(isFloatType(tensor.type) && isFloatType(wanted.type)))
     fail("tensor '{}' has type {}, which cannot be loaded as {}", tensor.name,
          tensor.type, wanted.type);
 }
 
-void saveStates(StateStore &store, const StateList &states,
-                const Metadata &metadata, const std::filesystem::path &path) {
-  std::vector<TensorInfo> tensors;
-  for (const schema::State *state : states)
-    tensors.push_back(describeState(*state));
-  AtomicFile file(path);
-  file.write(makeSafetensorsHeader(tensors, metadata));
-  for (const schema::State *state : states)
-    streamState(store, *state,
-                [&](std::string_view piece) { file.write(piece); });
-  file.commit();
+void loadState(StateStore &store, const schema::State &state,
+               const StoredTensor &tensor) {
+  checkLoadable(state, tensor);
+  if (tensor.type != getTypeName(state.element()))
+    return streamFloats(tensor, [&](int64_t first, std::span<float> piece) {
+      writeFloats(store, state, first, piece);
+    });
+  tensor.stream([&](std::string_view piece) {
+    store.writeState(state.name()->string_view(),
+                     std::as_bytes(std::span(piece)),
+                     piece.data() - tensor.data.data());
+  });
 }
 
 /// Finds the first element with every bit of its exponent set.

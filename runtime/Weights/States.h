@@ -25,6 +25,8 @@ using StateList = std::vector<const schema::State *>;
 StateList selectStates(const Program &program,
                        std::initializer_list<schema::Role> roles);
 
+bool hasFrozenWeights(const Program &program);
+
 /// How a safetensors file spells `element`, and describes `state`.
 std::string getTypeName(schema::Element element);
 TensorInfo describeState(const schema::State &state);
@@ -38,14 +40,11 @@ void forEachPiece(
 void streamState(StateStore &store, const schema::State &state,
                  const std::function<void(std::string_view)> &consume);
 
-/// Copies `tensor` into `state`, widening F16 and BF16 to F32. Fails if their
-/// shapes or types do not agree.
+/// Fails unless the two have one shape, and one type or two of floats.
+void checkLoadable(const schema::State &state, const StoredTensor &tensor);
+/// Checks that, and copies `tensor` into `state`.
 void loadState(StateStore &store, const schema::State &state,
                const StoredTensor &tensor);
-
-/// Writes a safetensors file, atomically.
-void saveStates(StateStore &store, const StateList &states,
-                const Metadata &metadata, const std::filesystem::path &path);
 
 struct NonFinite {
   int64_t index;

@@ -5,7 +5,6 @@ import re
 
 import pytest
 import torch
-import transformers
 
 import families
 import reference

@@ -1,7 +1,7 @@
 // Weights in and out of safetensors files.
 
-#include "runtime/Weights/Weights.h"
 #include "runtime/CPU/CpuDevice.h"
+#include "runtime/Weights/Export.h"
 #include "runtime/Weights/Folder.h"
 #include "runtime/Weights/States.h"
 #include "test/runtime/Fixture.h"
@@ -46,8 +46,8 @@ Executor makeExecutor(int64_t sizeOfA) {
   return makeCpuExecutor(builder.build(), 1);
 }
 
-std::vector<float> readFloats(Executor &executor, const char *name,
-                              size_t count) {
+std::vector<float> readState(Executor &executor, const char *name,
+                             size_t count) {
   std::vector<float> values(count);
   executor.readState(name, std::as_writable_bytes(std::span(values)));
   return values;
@@ -57,7 +57,7 @@ class WeightsTest : public FolderTest {
 protected:
   Outcome load() {
     return capture([&] {
-      loadWeights(executor, "model", [&] {
+      StoredWeights(executor.getProgram(), "model").loadInto(executor, [&] {
         std::vector<float> fresh{9, 9};
         for (const char *name : {"a", "b"})
           executor.writeState(name, std::as_bytes(std::span(fresh)));
@@ -80,9 +80,9 @@ TEST_F(WeightsTest, WidensHalfPrecision) {
                         describe("mask", "U8", 1, 0, 1) + "}",
                     "x" + getBytes<uint16_t>({0xc100, 0x0001, 0x7bff, 0xfc00,
                                               0x3fc0, 0xc000})));
-  EXPECT_THAT(readFloats(executor, "a", 4),
+  EXPECT_THAT(readState(executor, "a", 4),
               ElementsAre(-2.5, 0x1p-24, 65504, -INFINITY));
-  EXPECT_THAT(readFloats(executor, "b", 2), ElementsAre(1.5, -2));
+  EXPECT_THAT(readState(executor, "b", 2), ElementsAre(1.5, -2));
   EXPECT_THAT(outcome.err, HasSubstr("Unused: mask\n"));
   EXPECT_EQ(findNonFinite(executor, selectStates(executor.getProgram(),
                                                  {schema::Role::Parameter})),
@@ -92,8 +92,8 @@ TEST_F(WeightsTest, WidensHalfPrecision) {
 TEST_F(WeightsTest, StartsWhatIsMissingFresh) {
   Outcome outcome = load(makeOneTensor("a", {1, 2, 3, 4}));
   EXPECT_THAT(outcome.err, HasSubstr("starting fresh: b\n"));
-  EXPECT_THAT(readFloats(executor, "a", 4), ElementsAre(1, 2, 3, 4));
-  EXPECT_THAT(readFloats(executor, "b", 2), ElementsAre(9, 9));
+  EXPECT_THAT(readState(executor, "a", 4), ElementsAre(1, 2, 3, 4));
+  EXPECT_THAT(readState(executor, "b", 2), ElementsAre(9, 9));
 }
 
 TEST_F(WeightsTest, RefusesBadFiles) {
@@ -127,7 +127,7 @@ TEST_F(WeightsTest, ReadsShardsInsideTheFolderOnly) {
     return load();
   };
   EXPECT_EQ(loadIndex("2.safetensors").status, 0);
-  EXPECT_THAT(readFloats(executor, "b", 2), ElementsAre(5, 6));
+  EXPECT_THAT(readState(executor, "b", 2), ElementsAre(5, 6));
 
   std::string hash = hashWeights("model");
   writeFile("model/2.safetensors", makeOneTensor("b", {5, 7}));
@@ -149,15 +149,17 @@ TEST_F(WeightsTest, WritesWhatItReads) {
   std::iota(values.begin(), values.end(), 0.0F);
   Executor source = makeExecutor(std::ssize(values));
   source.writeState("a", std::as_bytes(std::span(values)));
-  saveWeights(source, ".");
+  saveWeights({source}, ".");
 
   SafetensorsFile file("model.safetensors");
   EXPECT_EQ(file.getMetadata(), (Metadata{{"format", "pt"}}));
   ASSERT_EQ(file.getTensors().size(), 2U);
   EXPECT_EQ(reinterpret_cast<uintptr_t>(file.find("a")->data.data()) % 8, 0U);
   Executor copy = makeExecutor(std::ssize(values));
-  loadWeights(copy, ".", [] { FAIL() << "nothing is missing"; });
-  EXPECT_TRUE(readFloats(copy, "a", values.size()) == values);
+  StoredWeights(copy.getProgram(), ".").loadInto(copy, [] {
+    FAIL() << "nothing is missing";
+  });
+  EXPECT_TRUE(readState(copy, "a", values.size()) == values);
 }
 
 TEST_F(WeightsTest, AnAbandonedWriteLeavesNoTrace) {

@@ -30,6 +30,29 @@ void addBytes(CLI::App &command, const char *name,
       });
 }
 
+void addFreezingOptions(CLI::App &command, CompileOptions &options) {
+  startGroup(command, group::kFineTuning);
+  constexpr int64_t kMostRank = 4096;
+  CompileOptions::Lora &lora = options.lora;
+  addNumber<int64_t>(command, "--lora-rank", lora.rank, 1, kMostRank,
+                     "Train only low-rank adapters, such as of rank 8, and any "
+                     "classifier");
+  addNumber(command, "--lora-alpha", lora.alpha, 1e-6, 1e6,
+            "An adapter's scale, times its rank. By default twice the rank");
+  addNumber(command, "--lora-dropout", lora.dropout, 0.0, 0.99,
+            "The dropout rate on an adapter's input")
+      ->default_str("0");
+  addValue(command, "--lora-targets", "NAME", lora.targets,
+           "The linear layers that get adapters, such as q_proj,v_proj. By "
+           "default, all but the head")
+      ->delimiter(',');
+  command.add_flag("--lora-merge", lora.merges,
+                   "Save the whole model with its adapters merged, as well as "
+                   "the adapters");
+  addValue(command, "--freeze", "PATTERN", options.frozen,
+           "Parameters that are not trained, such as '*embeddings*'");
+}
+
 void addRankOptions(CLI::App &command, CompileOptions &options) {
   startGroup(command, group::kDistribution);
   constexpr int64_t kMostRanks = 65536;
@@ -210,6 +233,7 @@ std::string checkNotEmpty(const std::string &value) {
 void addCompileOptions(CLI::App &command, CompileOptions &options) {
   addEverydayOptions(command, options);
   addModelOptions(command, options);
+  addFreezingOptions(command, options);
   addMachineOptions(command, options);
   addUpdateChoices(command, options);
   addRankOptions(command, options);

@@ -28,6 +28,14 @@ struct CompileOptions {
   /// Patterns too, of those that are to be tables.
   std::vector<std::string> sparseTables, distributedTables;
   bool isLazy = false;
+  /// Patterns of the parameters that are not trained.
+  std::vector<std::string> frozen;
+  struct Lora {
+    std::optional<int64_t> rank;
+    std::optional<double> alpha, dropout;
+    std::vector<std::string> targets;
+    bool merges = false;
+  } lora;
   std::string mode = "graph";
   std::optional<double> labelSmoothing;
   std::optional<int64_t> batchSize;
@@ -40,6 +48,8 @@ struct CompileOptions {
   /// Not options: what the default cache must have room for.
   int64_t leastCacheTokens = 0, beams = 0;
   std::optional<int64_t> classCount;
+  /// Not an option: whether that is from the data, in place of the model's own.
+  bool hasNewClasses = false;
   std::string recompute = "auto";
   /// Bytes for the whole process of one rank.
   std::optional<int64_t> memoryBudget;

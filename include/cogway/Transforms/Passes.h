@@ -27,6 +27,14 @@ std::unique_ptr<mlir::Pass> createRecompute(RecomputeOptions options,
 /// `train-look-up-rows` would.
 mlir::FailureOr<train::Dim> countLookups(mlir::func::FuncOp model);
 
+/// A weight that `train-add-adapters` can give an adapter.
+struct AdaptableLayer {
+  std::string weight;
+  /// Whether it is `[in, out]`.
+  bool isInOut;
+};
+std::vector<AdaptableLayer> listAdaptableLayers(mlir::func::FuncOp model);
+
 /// The names that `train-optimize` accepts.
 std::vector<std::string> getOptimizerNames();
 /// Those that `train-dgc` does.

@@ -15,6 +15,34 @@ def NumberStreams : FunctionPass<"train-number-streams"> {
   }];
 }
 
+def AddAdapters : FunctionPass<"train-add-adapters"> {
+  let summary = "Freezes a model, and gives its linear layers low-rank adapters";
+  let description = [{
+    A layer's result gains `alpha / rank * up(down(dropout(x)))`, where `up` starts
+    at zero. The layers are the `train.linear` ops before the last
+    `train.layer_boundary` whose weights have no other use. In a model with a
+    `logits` output, those after it are its head, which stays trained. Every other
+    parameter gets `train.frozen`.
+  }];
+  let options = [
+    Option<"rank", "rank", "int64_t", "8", "The width between the two matrices">,
+    Option<"alpha", "alpha", "double", "16", "Their product's scale, times the rank">,
+    Option<"dropout", "dropout", "double", "0", "The rate on an adapter's input">,
+    ListOption<"only", "only", "std::string", "The weights to adapt; by default all">
+  ];
+}
+
+def NarrowFrozen : FunctionPass<"train-narrow-frozen"> {
+  let summary = "Stores frozen matrices in 16 bits";
+  let description = [{
+    A weight that is never updated needs no `f32` master. Each is widened where it
+    is read, and `train-mixed-precision` then lets matrix products read it as it is.
+  }];
+  let options = [
+    Option<"precision", "precision", "std::string", "\"bf16\"", "bf16 or fp16">
+  ];
+}
+
 def BindDimensions : ModulePass<"train-bind-dimensions"> {
   let summary = "Sets the upper bounds of dynamic sizes";
   let description = [{

@@ -1,0 +1,1 @@
+"""Times whole fine-tuning jobs beside the Trainer of transformers."""
