@@ -127,7 +127,6 @@ add_library(CogwayRuntime STATIC
   Data/Sentences.cpp
   Data/Source.cpp
   Data/Table.cpp
-  Data/TextReader.cpp
   Data/TokenRows.cpp
   Data/Workers.cpp
   Eager/DumpFile.cpp
@@ -168,8 +167,8 @@ add_library(CogwayRuntime STATIC
   Support/Files.cpp
   Support/Hash.cpp
   Support/Json.cpp
-  Support/Lines.cpp
   Support/Random.cpp
+  Support/TextReader.cpp
   Support/Suggest.cpp
   Tokenizer/AddedTokens.cpp
   Tokenizer/ByteLevel.cpp

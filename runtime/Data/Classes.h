@@ -17,7 +17,8 @@ namespace cogway::runtime {
 ///
 /// `known` are the classes that the model has: its `id2label`, or LABEL_0 and
 /// so on for a number that was asked for. They are the result if each label is
-/// one of them, by name or by number, or if there is no label.
+/// one of them, by name or by number. So they are if the others look like
+/// slips, which reading the data for training then reports.
 std::vector<std::string> findClasses(std::span<const std::string> patterns,
                                      Task task, const ColumnNames &columns,
                                      std::span<const std::string> known = {},

@@ -1,9 +1,9 @@
 #include "runtime/Data/Cells.h"
 #include "runtime/Data/Header.h"
 #include "runtime/Data/Rows.h"
-#include "runtime/Data/TextReader.h"
 #include "runtime/Support/Error.h"
 #include "runtime/Support/Text.h"
+#include "runtime/Support/TextReader.h"
 
 #include <algorithm>
 #include <array>

@@ -24,8 +24,8 @@ static void addColumns(const ColumnNames &columns, Hasher &hasher) {
 }
 
 Dataset::Dataset(std::span<const std::string> patterns, DataRules modelRules,
-                 MissingVocabulary ifMissing)
-    : rules(std::move(modelRules)) {
+                 MissingVocabulary ifMissing, bool isForTraining)
+    : rules(std::move(modelRules)), isForTraining(isForTraining) {
   std::vector<Input> inputs = listInputs(patterns, rules);
   std::string place = formatBriefly(patterns);
   read(inputs, place, ifMissing);
@@ -131,7 +131,7 @@ void Dataset::addSource(std::unique_ptr<Source> source) {
 
 void Dataset::settleClasses(const LabelCensus &census) {
   bool wereSettled = std::exchange(rules.areClassesSettled, true);
-  if (!wereSettled && areUnnamed(rules.classes))
+  if (!wereSettled && (isForTraining || areUnnamed(rules.classes)))
     rules.classes = census.nameClasses();
   classOfLabel = census.findClasses(rules.classes, wereSettled);
   if (!wereSettled)

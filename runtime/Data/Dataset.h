@@ -24,8 +24,10 @@ class Dataset {
 public:
   /// Reads and checks every file, and reports how many examples there are.
   /// `listInputs` says what `patterns` may be. Fails if there are no examples.
+  /// Data that `isForTraining` may give the model's classes other names.
   Dataset(std::span<const std::string> patterns, DataRules rules,
-          MissingVocabulary ifMissing = MissingVocabulary::Refuse);
+          MissingVocabulary ifMissing = MissingVocabulary::Refuse,
+          bool isForTraining = false);
 
   int64_t size() const { return starts.back() + recordCount; }
 
@@ -54,6 +56,7 @@ private:
   std::pair<const Source &, int64_t> find(int64_t index) const;
 
   DataRules rules;
+  bool isForTraining;
   /// Null unless masks are drawn.
   std::shared_ptr<const Tokenizer> tokenizer;
   std::vector<std::unique_ptr<Source>> sources;

@@ -5,7 +5,7 @@
 
 #include "runtime/Data/Cells.h"
 #include "runtime/Data/Layout.h"
-#include "runtime/Data/TextReader.h"
+#include "runtime/Support/TextReader.h"
 
 #include <cstdint>
 #include <string>

@@ -2,10 +2,10 @@
 
 #include "runtime/ABI/Names.h"
 #include "runtime/Data/Cells.h"
-#include "runtime/Data/TextReader.h"
 #include "runtime/Data/Workers.h"
 #include "runtime/Support/Error.h"
 #include "runtime/Support/Text.h"
+#include "runtime/Support/TextReader.h"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 #include "runtime/Data/Cells.h"
 #include "runtime/Data/Rows.h"
-#include "runtime/Data/TextReader.h"
 #include "runtime/Support/Error.h"
+#include "runtime/Support/TextReader.h"
 
 namespace cogway::runtime {
 namespace {

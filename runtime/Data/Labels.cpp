@@ -131,8 +131,10 @@ std::vector<int32_t> LabelCensus::findClasses(Names classes,
   const auto &[label, place, count] = entries[missing - found.begin()];
   if (label.name.empty() || (label.number && areUnnamed(classes)))
     refuseNumber(place, *label.number, std::ssize(classes), " (--num-labels)");
-  fail("{}: the label {} is none of the {} classes: {}", place, describe(label),
-       ofTraining ? "training data's" : "model's", quoteAll(classes));
+  fail("{}: the label {} is none of the {} classes: {}{}", place,
+       describe(label), ofTraining ? "training data's" : "model's",
+       quoteAll(classes),
+       ofTraining ? "" : ". To train more of them, give --num-labels");
 }
 
 /// The classes from 0 to the highest label.
@@ -209,6 +211,25 @@ std::vector<std::string> LabelCensus::sortLabels() const {
   return classes;
 }
 
+/// Rows of tokens were made for the model, so they can only raise the two
+/// classes that a config has by default. One stray label does not.
+bool LabelCensus::outgrowsKnown() const {
+  const Entry &highest = *std::ranges::max_element(
+      entries, {}, [](const Entry &entry) { return entry.label.number; });
+  return known.empty() ||
+         (known.size() == 2 && areUnnamed(known) && highest.count > 1);
+}
+
+/// Beside labels that are the model's, any other is likelier a slip than a new
+/// class. Different sets of tags, though, all share "O".
+bool LabelCensus::misspellsKnown() const {
+  std::vector<int32_t> found = match(known, /*trustsNumbers=*/false);
+  for (size_t index = 0; index < entries.size(); ++index)
+    if (found[index] >= 0 && !isBareNumber(entries[index].label))
+      return task == Task::Classify && declared.empty();
+  return false;
+}
+
 std::vector<std::string> LabelCensus::chooseClasses() const {
   auto all = [&](const auto &holds) {
     return std::ranges::all_of(entries, holds, &Entry::label);
@@ -217,9 +238,8 @@ std::vector<std::string> LabelCensus::chooseClasses() const {
       !all([](const Label &label) { return !label.name.empty(); });
   bool areNumbers = all(
       [](const Label &label) { return label.number && isBareNumber(label); });
-  // Rows of tokens were made for the model, so they cannot change its classes.
   if (entries.empty() || isCoveredBy(known) ||
-      (hasTokenRows && areNumbers && !known.empty()))
+      (hasTokenRows && areNumbers && !outgrowsKnown()) || misspellsKnown())
     return {known.begin(), known.end()};
   if (isCoveredBy(declared))
     return declared;

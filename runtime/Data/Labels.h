@@ -44,7 +44,7 @@ public:
   /// Takes note of the classes that a file says it has.
   void declare(Names classes);
 
-  /// `known` if each label is one of those, and else the labels in order.
+  /// The labels in order, or `known` if they are meant as those.
   std::vector<std::string> chooseClasses() const;
   /// The same, for a model whose number of classes is fixed.
   std::vector<std::string> nameClasses() const;
@@ -66,6 +66,8 @@ private:
   /// its number if `trustsNumbers`.
   std::vector<int32_t> match(Names classes, bool trustsNumbers) const;
   bool isCoveredBy(Names classes) const;
+  bool outgrowsKnown() const;
+  bool misspellsKnown() const;
   std::vector<std::string> countUp() const;
   std::vector<std::string> sortLabels() const;
   void checkAreClasses() const;

@@ -1,7 +1,7 @@
 #include "runtime/Data/Rows.h"
-#include "runtime/Data/TextReader.h"
 #include "runtime/Support/Error.h"
 #include "runtime/Support/Text.h"
+#include "runtime/Support/TextReader.h"
 
 namespace cogway::runtime {
 namespace {

@@ -4,7 +4,7 @@
 #ifndef COGWAY_RUNTIME_DATA_QUOTING_H
 #define COGWAY_RUNTIME_DATA_QUOTING_H
 
-#include "runtime/Data/TextReader.h"
+#include "runtime/Support/TextReader.h"
 
 #include <cstdint>
 

@@ -1,9 +1,9 @@
 #include "runtime/Data/Source.h"
 
-#include "runtime/Data/TextReader.h"
 #include "runtime/Records/RecordFile.h"
 #include "runtime/Support/Error.h"
 #include "runtime/Support/Text.h"
+#include "runtime/Support/TextReader.h"
 
 #include <array>
 #include <string>

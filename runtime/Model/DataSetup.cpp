@@ -137,7 +137,8 @@ Dataset readTrainingData(const Program &program, const RunOptions &options) {
   // New ids would have nothing to do with the rows of a given embedding.
   bool isFresh = options.init.empty() && !program.getRecipe().weights_folder();
   return {options.data, describeData(program, options, options.init),
-          isFresh ? MissingVocabulary::Learn : MissingVocabulary::Refuse};
+          isFresh ? MissingVocabulary::Learn : MissingVocabulary::Refuse,
+          /*isForTraining=*/true};
 }
 
 Loader::Options getTrainingOrder(const Program &program,

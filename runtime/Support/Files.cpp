@@ -1,7 +1,7 @@
 #include "runtime/Support/Files.h"
 
 #include "runtime/Support/Error.h"
-#include "runtime/Support/Lines.h"
+#include "runtime/Support/TextReader.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -171,8 +171,8 @@ void AtomicFile::removeLeftovers(const fs::path &folder) {
 
 void forEachLine(const MappedFile &file,
                  const std::function<void(std::string_view)> &visit) {
-  LineReader lines(file);
-  for (int64_t number = 1; auto line = lines.read(); ++number)
+  TextReader lines(file);
+  for (int64_t number = 1; auto line = lines.readLine(); ++number)
     atPlace(fmt::format("{}:{}", file.getPath().native(), number),
             [&] { visit(*line); });
 }

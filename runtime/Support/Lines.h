@@ -1,29 +1,16 @@
-// Reads a text file a line at a time.
+// What text files may start with.
 
 #ifndef COGWAY_RUNTIME_SUPPORT_LINES_H
 #define COGWAY_RUNTIME_SUPPORT_LINES_H
 
-#include "runtime/Support/Files.h"
-
-#include <optional>
 #include <string_view>
 
 namespace cogway::runtime {
 
-std::string_view skipByteOrderMark(std::string_view text);
-
-class LineReader {
-public:
-  /// `file` must outlive this.
-  explicit LineReader(const MappedFile &file);
-
-  /// The next line, without its line end or a byte-order mark.
-  std::optional<std::string_view> read();
-
-private:
-  std::string_view rest;
-  Trail trail;
-};
+inline std::string_view skipByteOrderMark(std::string_view text) {
+  constexpr std::string_view kMark = "\xef\xbb\xbf";
+  return text.substr(text.starts_with(kMark) ? kMark.size() : 0);
+}
 
 } // namespace cogway::runtime
 

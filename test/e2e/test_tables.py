@@ -175,6 +175,26 @@ def test_options_name_the_columns(tmp_path, classifier, tokenizer):
     refuse(classifier, "tokenize", data=data, prompt_column="a", naming=["causal-lm"])
 
 
+def test_the_data_decides_the_classes(tmp_path):
+    model = tmp_path / "model"
+    save_roberta(model, id2label={0: "NEGATIVE", 1: "POSITIVE"})
+
+    def write(*labels):
+        rows = [{"text": "a", "label": label} for label in labels]
+        return write_text(tmp_path / "a.csv", format_csv(rows))
+
+    def number(*labels):
+        examples = tokenize(COGWAY, write(*labels), model=model, task="classify")
+        return [example["label"] for example in examples]
+
+    assert number("positive", "0") == [1, 0]
+    assert number("spam", "ham") == [1, 0]
+    assert number("10", "9.0", " -1") == [2, 1, 0]
+    data = write("positive", "negative", "postive")
+    naming = ["a.csv:4", "'postive'"]
+    refuse(COGWAY, "tokenize", model=model, task="classify", data=data, naming=naming)
+
+
 def test_threads_change_neither_examples_nor_errors(tmp_path, classifier, tokenizer):
     texts = draw_sentences(6000)
     rows = [{"text": text, "label": len(text) % 3} for text in texts]

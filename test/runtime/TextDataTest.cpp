@@ -232,7 +232,8 @@ TEST_F(ClassesTest, KeepsThoseOfTheModelIfTheyCoverTheLabels) {
   EXPECT_EQ(find({"down", "UP"}, known), known);
   EXPECT_EQ(find({"2", "0"}, known), known);
   EXPECT_THAT(find({"3", "1"}, known), ElementsAre("1", "3"));
-  EXPECT_THAT(find({"left", "UP"}, known), ElementsAre("UP", "left"));
+  EXPECT_THAT(find({"right", "left"}, known), ElementsAre("left", "right"));
+  EXPECT_EQ(find({"DWON", "UP"}, known), known);
 }
 
 TEST_F(ClassesTest, RefusesWhatAreNoClasses) {

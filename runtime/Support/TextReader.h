@@ -1,7 +1,7 @@
 // Reads a text file as it would be in UTF-8 with LF for its line ends.
 
-#ifndef COGWAY_RUNTIME_DATA_TEXTREADER_H
-#define COGWAY_RUNTIME_DATA_TEXTREADER_H
+#ifndef COGWAY_RUNTIME_SUPPORT_TEXTREADER_H
+#define COGWAY_RUNTIME_SUPPORT_TEXTREADER_H
 
 #include "runtime/Support/Files.h"
 
@@ -13,9 +13,6 @@
 namespace cogway::runtime {
 
 enum class Encoding : uint8_t { Utf8, Utf16Little, Utf16Big };
-
-/// By the byte-order mark, or by the zeros in the first Latin characters.
-Encoding detectEncoding(std::string_view contents);
 
 /// The text has no byte-order mark. CRLF becomes LF, and so does a lone CR if
 /// the first line ends in one. Errors name the file and the line. A view is
@@ -68,4 +65,4 @@ private:
 
 } // namespace cogway::runtime
 
-#endif // COGWAY_RUNTIME_DATA_TEXTREADER_H
+#endif // COGWAY_RUNTIME_SUPPORT_TEXTREADER_H

@@ -1,4 +1,4 @@
-#include "runtime/Data/TextReader.h"
+#include "runtime/Support/TextReader.h"
 
 #include "runtime/Support/Error.h"
 #include "runtime/Support/Lines.h"
@@ -15,7 +15,8 @@ namespace cogway::runtime {
 static constexpr size_t kBlockBytes = 1 << 16;
 static constexpr int64_t kLongestRow = 64 << 20;
 
-Encoding detectEncoding(std::string_view contents) {
+/// By the byte-order mark, or by the zeros in the first Latin characters.
+static Encoding detectEncoding(std::string_view contents) {
   if (contents.starts_with("\xff\xfe"))
     return Encoding::Utf16Little;
   if (contents.starts_with("\xfe\xff"))
