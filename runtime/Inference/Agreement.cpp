@@ -7,12 +7,13 @@
 
 namespace cogway::runtime {
 
+static bool isMark(std::string_view name) {
+  return name == "B" || name == "I" || name == "O";
+}
+
 static bool markEntities(std::span<const std::string> classes) {
   auto isMarked = [](std::string_view name) {
     return name.starts_with("B-") || name.starts_with("I-");
-  };
-  auto isMark = [](std::string_view name) {
-    return name == "B" || name == "I" || name == "O";
   };
   return std::ranges::any_of(classes, isMarked) ||
          std::ranges::all_of(classes, isMark);
@@ -24,12 +25,11 @@ ClassTally::ClassTally(std::span<const std::string> classes, bool areTags)
     return;
   counts.resize(1);
   for (const std::string &name : classes) {
-    size_t dash = name.find('-', 1);
-    tags.push_back(
-        name.empty()
-            ? Tag{'O', ""}
-            : Tag{name.front(),
-                  name.substr(dash == std::string::npos ? 1 : dash + 1)});
+    if (isMark(name) || name.find('-') == 1)
+      tags.push_back(
+          {name.front(), name.substr(std::min<size_t>(name.size(), 2))});
+    else
+      tags.push_back({'O', ""});
   }
 }
 
@@ -48,10 +48,10 @@ ClassTally::findEntities(std::span<const int32_t> labels) const {
     const Tag &tag = place < labels.size() ? tags[labels[place]] : outside;
     bool changesType = before.type != tag.type;
     if (isIn(before, "ES") || (isIn(before, "BI") && isIn(tag, "BSO")) ||
-        (!isIn(before, "O.") && changesType))
+        (before.mark != 'O' && changesType))
       entities.emplace_back(first, place - 1, before.type);
     if (isIn(tag, "BS") || (isIn(before, "ESO") && isIn(tag, "EI")) ||
-        (!isIn(tag, "O.") && changesType))
+        (tag.mark != 'O' && changesType))
       first = place;
   }
   return entities;

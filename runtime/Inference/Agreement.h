@@ -37,7 +37,7 @@ private:
     double getF1() const;
   };
 
-  /// `B-PER` has the mark `B` and the type `PER`.
+  /// `B-PER` has the mark `B` and the type `PER`. A name such as `PAD` is `O`.
   struct Tag {
     char mark;
     std::string type;

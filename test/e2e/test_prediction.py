@@ -193,6 +193,35 @@ def test_a_line_for_each_row(tmp_path, cases, head):
     cases[head].check_predictions(tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("head", "key", "choose", "figures"),
+    [
+        ("regress", "eval_mse", min, set()),
+        ("regress", "eval_pearson", max, set()),
+        ("entities", "eval_f1", max, {"accuracy"}),
+    ],
+)
+def test_training_reports_and_keeps_the_best(
+    tmp_path, cases, head, key, choose, figures
+):
+    case = cases[head]
+    job = {"data": case.data, "eval_data": case.data, "eval_every": 1, "lr": 3e-3}
+    run = train(tmp_path, **case.options, **job, keep_best=key)
+    usual = {
+        "step",
+        "loss",
+        "learning_rate",
+        "grad_norm",
+        "tokens",
+        "seconds",
+        "skipped",
+    }
+    assert set(run.metrics[0]) == usual | figures
+    record = json.loads((tmp_path / "best" / "evaluation.json").read_text())
+    assert record[key] == choose(run.figures(key))
+    assert len(set(run.figures(key))) > 1
+
+
 def test_on_a_gpu(tmp_path, cases, emulated_gpu):
     cases["entities"].check_figures(target=GPU)
     cases["entities"].check_predictions(tmp_path, target=GPU)
