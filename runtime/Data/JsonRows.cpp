@@ -47,6 +47,10 @@ private:
     while (std::optional<std::string_view> line = text.readLine()) {
       row.number = text.getLine() - 1;
       row.json = trimCell(*line);
+      if (row.json == "{")
+        fail("{}: an object spans several lines. Put each row on one line, or "
+             "make the whole file one array of rows",
+             locate(row.number));
       if (!row.json.empty())
         return true;
     }

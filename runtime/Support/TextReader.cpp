@@ -103,9 +103,9 @@ std::string TextReader::takeUtf16() {
 }
 
 void TextReader::appendLines(std::string_view text) {
-  if (size_t end = 0;
-      !endsLinesWithReturn &&
-      (end = text.find_first_of("\r\n")) != std::string_view::npos) {
+  if (size_t end = endsLinesWithReturn ? std::string_view::npos
+                                       : text.find_first_of("\r\n");
+      end != std::string_view::npos) {
     // Writing CRLF to a stream that makes CRLF of each LF gives two CRs.
     end = text.find_first_not_of('\r', end);
     endsLinesWithReturn = end == std::string_view::npos || text[end] != '\n';

@@ -139,6 +139,7 @@ def test_quotes_in_tsv(tmp_path, classifier, tokenizer, cells, texts, remark):
         ("a.jsonl", b'{"text": "a", "label": [0, 1]}', ["a.jsonl:1", "one value"]),
         ("a.json", b'[{"text": "a", "label": 0},\n{"text": "a"', ["a.json:2", "never"]),
         ("a.json", b'[{"text": "a", "label": 0}]\n[]', ["a.json:2", "more follows"]),
+        ("a.json", b'{\n"data": []\n}', ["a.json:1", "one array of rows"]),
         ("a.parquet", b"text,label\n", ["a.parquet", "cannot read it as Parquet"]),
     ],
 )
