@@ -9,7 +9,7 @@ import torch
 import families
 import reference
 from contest import SGD
-from harness import COGWAY, GPU, succeed
+from harness import COGWAY, GPU, succeed, write_examples
 
 LLAMA3 = {
     "rope_type": "llama3",
@@ -20,6 +20,7 @@ LLAMA3 = {
     "original_max_position_embeddings": 32,
 }
 LINEAR = {"rope_type": "linear", "rope_theta": 100.0, "factor": 2.5}
+BIASES = {"attention_bias": True, "mlp_bias": True}
 FLAN = {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False}
 CASES = [
     ("bert", "regress", {}),
@@ -29,20 +30,43 @@ CASES = [
     ("xlm-roberta", "classify-tokens", {}),
     ("distilbert", "masked-lm", {}),
     ("distilbert", "classify", {}),
-    ("llama", "causal-lm", {"attention_bias": True, "mlp_bias": True}),
+    ("distilbert", "regress", {}),
+    ("distilbert", "classify-tokens", {}),
+    ("llama", "causal-lm", {}),
     ("llama", "classify", {"rope_parameters": LLAMA3}),
-    ("llama", "classify-tokens", {"rope_parameters": LINEAR}),
+    ("llama", "classify-tokens", {"rope_parameters": LINEAR} | BIASES),
     ("qwen2", "causal-lm", {"tie_word_embeddings": True}),
     ("t5", "translate", {}),
     ("t5", "translate", FLAN),
 ]
 GENERATORS = [("llama", "causal-lm", {}), ("t5", "translate", FLAN)]
-HEADS = [(family, task) for family, task, _ in CASES[:-1]]
+HEADS = list(dict.fromkeys(case[:2] for case in CASES))
+
+
+def check_predictions(folder, task, examples):
+    rows = [{"input_ids": example["input_ids"]} for example in examples]
+    data = write_examples(folder.with_name("unlabelled.jsonl"), rows)
+    lines = succeed(COGWAY, "predict", model=folder, data=data, precision="f32")
+    with torch.no_grad():
+        outputs = families.run_model(reference.load_model(folder), examples).logits
+    for line, logits in zip(lines.splitlines(), outputs, strict=True):
+        found, shares = json.loads(line), logits.softmax(-1)
+        if task == "regress":
+            found, expected = found["value"], logits.item()
+        elif task == "classify":
+            found, expected = list(found["scores"].values()), shares.tolist()
+        else:
+            found = found["scores"]
+            expected = shares.amax(-1)[: len(found)].tolist()
+        assert found == pytest.approx(expected, abs=1e-5)
 
 
 @pytest.mark.parametrize(("family", "task", "changes"), CASES)
 def test_f32(tmp_path, family, task, changes):
-    families.make_contest(tmp_path, family, task, changes, **SGD).check_f32()
+    contest = families.make_contest(tmp_path, family, task, changes, **SGD)
+    run = contest.check_f32()
+    if task in {"classify", "regress", "classify-tokens"}:
+        check_predictions(run.folder, task, contest.examples)
 
 
 @pytest.mark.parametrize(("family", "task", "changes"), GENERATORS)
@@ -52,11 +76,10 @@ def test_bf16(tmp_path, family, task, changes):
 
 @pytest.mark.usefixtures("emulated_gpu")
 @pytest.mark.parametrize(
-    ("family", "task"),
-    [("llama", "classify"), ("roberta", "regress"), ("t5", "translate")],
+    ("family", "task", "changes"), [*GENERATORS, ("roberta", "regress", {})]
 )
-def test_gpu(tmp_path, family, task):
-    contest = families.make_contest(tmp_path, family, task, {}, **SGD, steps=2)
+def test_gpu(tmp_path, family, task, changes):
+    contest = families.make_contest(tmp_path, family, task, changes, **SGD, steps=2)
     contest.check_f32(target=GPU, recompute="layer")
 
 

@@ -173,29 +173,15 @@ func.func @gathered_keys(%q: !q, %cache: !cache, %rows: !train.tensor<i32[T]> {c
 // -----
 
 !q = !train.tensor<f32[T, 20]>
-!k = !train.tensor<f32[T, 10]>
-!s = !train.segments<B, T, S>
-
-// Most keys lie beyond the bias's reach, on both sides.
-func.func @biased(%q: !q {case.range = [-0.5, 0.5]}, %k: !k, %v: !k, %bias: !train.tensor<f32[44]>,
-                  %keys: !train.tensor<i32[T]>, %s: !s {case.lengths = [[1], [3, 140, 17]]}) -> !q {
-  %y, %lse = train.attention %q, %k, %v, %s, %s, %bias, %keys {heads = 4, scale = 1.0, rate = 0.1}
-      : (!q, !k, !k, !s, !s, f32[44], i32[T]) -> (!q, f32[4, T])
-  return %y : !q
-}
-
-// -----
-
-!q = !train.tensor<f32[T, 144]>
-!k = !train.tensor<f32[K, 144]>
+!k = !train.tensor<f32[K, 10]>
 !s = !train.segments<B, T, S>
 !ks = !train.segments<B, K, L>
 
-// The bias reaches past most examples, and counts from their ends.
-func.func @biased_causal_cross(%q: !q, %k: !k, %v: !k, %bias: !train.tensor<f32[41]>,
-                               %s: !s {case.lengths = [[1], [35, 3, 0, 9]]},
-                               %ks: !ks {case.lengths = [[5], [33, 7, 2, 0]]}) -> !q {
-  %y, %lse = train.attention %q, %k, %v, %s, %ks, %bias {heads = 1, causal}
-      : (!q, !k, !k, !s, !ks, f32[41]) -> (!q, f32[1, T])
+// Distances count from the examples' ends, and pass the bias's reach both ways.
+func.func @biased(%q: !q, %k: !k, %v: !k, %bias: !train.tensor<f32[44]>, %keys: !train.tensor<i32[T]>,
+                  %s: !s {case.lengths = [[1], [140, 3, 0, 9, 17]]},
+                  %ks: !ks {case.lengths = [[5], [140, 20, 2, 0, 15]]}) -> !q {
+  %y, %lse = train.attention %q, %k, %v, %s, %ks, %bias, %keys {heads = 4, causal, rate = 0.1}
+      : (!q, !k, !k, !s, !ks, f32[44], i32[T]) -> (!q, f32[4, T])
   return %y : !q
 }
