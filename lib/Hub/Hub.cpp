@@ -77,13 +77,17 @@ fs::path fetchModel(const Name &name, std::span<const std::string_view> files) {
     return cached->getFolder();
   try {
     return downloadModel(name, files);
-  } catch (const Unreachable &error) {
-    if (!cached || !isUsable(*cached))
-      failAsUnreachable(cached ? "some of its files are" : "it is", error);
-    note("warning: the cache may lack some files of {}, but the hub cannot be "
-         "reached: {}",
-         name.format(), error.what());
-    return cached->getFolder();
+  } catch (const Error &error) {
+    // The cache may be read-only, or the token that filled it may be gone.
+    if (cached && isUsable(*cached)) {
+      note("warning: using {} as the cache has it, which may not be whole: {}",
+           name.format(), error.what());
+      return cached->getFolder();
+    }
+    if (const auto *unreachable = dynamic_cast<const Unreachable *>(&error))
+      failAsUnreachable(cached ? "some of its files are" : "it is",
+                        *unreachable);
+    throw;
   }
 }
 

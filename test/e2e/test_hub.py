@@ -100,6 +100,9 @@ def test_uses_what_huggingface_hub_downloaded(hub, cache, run, files, monkeypatc
     offline = evaluate(run)
     assert hub.requests == []
     monkeypatch.delenv("HF_HUB_OFFLINE")
+    hub.token = "hf_made_up"
+    assert evaluate(run) == offline
+    hub.token = None
     assert evaluate(run) == offline
     assert hub.list_downloads() == []
 
@@ -246,6 +249,8 @@ def test_what_cannot_be_had_is_explained(hub, cache, run, files, monkeypatch):
     hub.publish("owner/old", {"config.json": files["config.json"]} | UNWANTED)
     fails("owner/old", "pickled", "p = 'owner/old'", "save_pretrained")
     assert [request.file for request in hub.list_downloads()] == ["config.json"]
+    hub.faults["tokenizer.json"] = [503] * 4
+    fails(NAME, "not in the cache", "cannot be reached", 503)
     hub.etags["tokenizer.json"] = "../../escaped"
     fails(NAME, "no usable hash", "tokenizer.json")
 
