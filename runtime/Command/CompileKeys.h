@@ -17,7 +17,7 @@ inline constexpr std::string_view kCompileOptions =
     "mode ranks strategy transport bucket-size shard-optimizer per-replica dgc "
     "dgc-sparsity dgc-rampup-begin-step dgc-rampup-steps dgc-min-size servers "
     "async no-slicing min-block-size placement sparse-table distributed-table "
-    "lazy";
+    "lazy lora-rank lora-alpha lora-dropout lora-targets lora-merge freeze";
 
 } // namespace cogway::runtime
 

@@ -45,7 +45,7 @@ constexpr auto kExamples = std::to_array<Example>({
     {Tool::Compiler, "top train",
      "Train only LoRA adapters, on rows with a prompt and a completion",
      "train --model HuggingFaceTB/SmolLM2-135M-Instruct --lora-rank 8 --data "
-     "pairs.jsonl --lr 2e-4 --output run"},
+     "pairs.jsonl --output run"},
     {Tool::Compiler, "generate", "Translate each line of a file",
      "generate --model run --data test.en --beams 4"},
     {Tool::Compiler, "eval", "Score a trained model on held-out data",

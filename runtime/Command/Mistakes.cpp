@@ -59,6 +59,7 @@ constexpr auto kOtherSpellings =
         {"save-steps", "save-every"},
         {"save-strategy", "save-every"},
         {"save-total-limit", "keep-checkpoints"},
+        {"target-modules", "lora-targets"},
         {"task-name", "task"},
         {"test-file", "data"},
         {"text", "prompt"},

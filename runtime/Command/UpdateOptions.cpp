@@ -32,9 +32,10 @@ void addSchedule(CLI::App &command, Schedule &schedule) {
 
 void addRateOptions(CLI::App &command, RunOptions &options) {
   startGroup(command, group::kEveryday);
-  addFactor(command, "--lr", options.learningRate,
-            "Peak learning rate: by default 1e-3 for fresh weights, else 5e-5. "
-            "For the mindspore schedule, a factor, by default 1");
+  addFactor(
+      command, "--lr", options.learningRate,
+      "Peak learning rate: by default 5e-5, or 2e-4 with LoRA, or 1e-3 for "
+      "fresh weights. For the mindspore schedule, a factor, by default 1");
   startGroup(command, group::kSchedule);
   addCount(command, "--warmup-steps", options.warmupSteps, 0,
            "Steps over which the learning rate rises from 0: by default none, "
