@@ -44,12 +44,12 @@ def time_paddle(python: Path, folder: Path, batch: int) -> float:
     ]
     result = folder / "seconds"
     result.unlink(missing_ok=True)
-    command = [python, "-m", "bench.servers.peer_paddle", str(batch), result]
+    command = [str(python), "-m", "bench.servers.peer_paddle", str(batch), str(result)]
     with ExitStack() as stack, (folder / "paddle.log").open("w") as log:
         processes = []
         for role in roles:
             process = subprocess.Popen(
-                map(str, command), env=shared | role, cwd=folder, stdout=log, stderr=log
+                command, env=shared | role, cwd=folder, stdout=log, stderr=log
             )
             processes.append(stack.enter_context(process))
             stack.callback(process.kill)
