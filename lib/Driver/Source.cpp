@@ -85,6 +85,11 @@ static OwningOpRef<ModuleOp> read(Workspace &workspace,
     return parseFile(workspace, path);
 
   models::Config config(isFolder ? findConfig(path) : path);
+  if (isFolder)
+    config.findWeights = [&] {
+      fs::path base = findBaseModel(path);
+      return hasWeights(base) ? base : path;
+    };
   OwningOpRef<ModuleOp> module =
       models::buildModel(workspace.getContext(), config,
                          findTask(options, path), options.classCount);

@@ -17,10 +17,12 @@ constexpr const char *kWords = "shared.weight", *kHead = "lm_head.weight";
 /// Attention has a bias for each distance up to the config's limit.
 constexpr int64_t kMostDistance = 4096;
 
-/// Whether the weights beside `config` have a head that is not the embedding.
+/// Whether the model's weights have a head that is not the embedding.
 /// Nothing if there are none.
 std::optional<bool> weightsHaveOwnHead(const Config &config) {
-  std::filesystem::path folder = config.getPath().parent_path();
+  std::filesystem::path folder = config.findWeights
+                                     ? config.findWeights()
+                                     : config.getPath().parent_path();
   if (!exists(folder / runtime::kWeightsFile) &&
       !exists(folder / runtime::kShardIndexFile))
     return std::nullopt;

@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <initializer_list>
 #include <memory>
 #include <optional>
@@ -29,6 +30,10 @@ public:
   ~Config();
 
   const std::filesystem::path &getPath() const { return path; }
+  /// Gives the folder of the model's weights, if it has one. That may download
+  /// them, so it is only for what a config leaves open.
+  std::function<std::filesystem::path()> findWeights;
+
   /// Whether the key is there, and is not null.
   bool has(std::string_view name) const;
 
