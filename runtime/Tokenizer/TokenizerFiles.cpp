@@ -6,7 +6,7 @@ namespace fs = std::filesystem;
 
 namespace cogway::runtime {
 
-bool isTokenizerFile(std::string_view name, Task) {
+bool isTokenizerFile(std::string_view name) {
   return std::ranges::count(kTokenizerFiles, name) != 0;
 }
 

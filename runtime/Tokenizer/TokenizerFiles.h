@@ -34,7 +34,7 @@ inline constexpr auto kTokenizerFiles = std::to_array<std::string_view>(
      kFairseqModelFile});
 
 /// Whether a model folder's file of that name belongs to its tokenizer.
-bool isTokenizerFile(std::string_view name, Task task = {});
+bool isTokenizerFile(std::string_view name);
 
 /// Whether `files` has more than settings.
 bool hasVocabulary(const FileSet &files);

@@ -32,7 +32,7 @@ static constexpr const char *kLock = "checkpoints/cogway.lock";
 FileSet listModelFiles(const schema::Recipe &recipe, const DataRules &rules) {
   FileSet files = rules.tokenizerFiles;
   for (const schema::File *file : *recipe.files())
-    if (!isTokenizerFile(file->name()->string_view(), rules.task))
+    if (!isTokenizerFile(file->name()->string_view()))
       files[file->name()->str()] = asChars(asSpan(*file->contents()));
 
   if (auto config = files.find(kConfig);
