@@ -6,6 +6,7 @@
 #include "runtime/ABI/Names.h"
 #include "runtime/Data/Rules.h"
 #include "runtime/Support/Error.h"
+#include "runtime/Support/Suggest.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -41,8 +42,7 @@ std::string choose(std::string_view option, const std::string &given,
                    llvm::ArrayRef<std::string> supported) {
   const std::string &value = given.empty() ? absent : given;
   if (!llvm::is_contained(supported, value))
-    fail("{} {} is not supported. Choose from: {}", option, value,
-         llvm::join(supported, ", "));
+    throw runtime::Error(runtime::describeBadChoice(option, value, supported));
   return value;
 }
 

@@ -3,7 +3,6 @@
 #ifndef COGWAY_RUNTIME_TOKENIZER_TOKENIZERFILES_H
 #define COGWAY_RUNTIME_TOKENIZER_TOKENIZERFILES_H
 
-#include "runtime/Data/Rules.h"
 #include "runtime/Support/Files.h"
 
 #include <array>

@@ -176,7 +176,8 @@ void addEverydayOptions(CLI::App &command, CompileOptions &options) {
 void addModelOptions(CLI::App &command, CompileOptions &options) {
   startGroup(command, group::kModel);
   addSizeOption(command, "--num-labels", options.classCount,
-                "Classes for classify. By default, the config's, or 2");
+                "Classes for classify and classify-tokens. By default, those "
+                "of the data");
   addValue(command, "--label-smoothing", "NUMBER", options.labelSmoothing,
            "The share of each target that is spread over the classes");
   addSizeOption(command, "--max-predictions", options.maxPredictions,

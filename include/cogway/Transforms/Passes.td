@@ -59,7 +59,7 @@ def CreateEntries : ModulePass<"train-create-entries"> {
   let description = [{
     `@init` draws fresh parameters, `@step` is the loss with any other scalar
     outputs, `@eval` is the same without dropout. A model with the output `logits`
-    also gets `@predict`, which gives that alone. One with `next_logits` gets
+    has it in `@eval` too, and alone in `@predict`. One with `next_logits` gets
     `@decode`, which gives the log of its softmax.
   }];
   let options = [
