@@ -338,7 +338,9 @@ TEST_F(TrainingTest, ProtectsOtherPeoplesFiles) {
   fs::remove("out/checkpoints/step-000000015.safetensors");
   expectFailure(train("out"), "holds a finished model");
 
-  OutputFolder busy("busy", {});
+  Program other = Bigram().assemble().build();
+  InitialWeights fresh(other.getRecipe(), "");
+  OutputFolder busy("busy", {}, other.getRecipe(), fresh);
   expectFailure(train("busy"), "another run is using busy");
 }
 
