@@ -153,7 +153,7 @@ Compilation::makeRecipe(bool withWeights) const {
     choice->value = value;
     recipe->update_choices.push_back(std::move(choice));
   }
-  recipe->has_new_classes = options.hasNewClasses;
+  recipe->replaces_head = options.replacesHead;
   if (source.adapters)
     recipe->adapters = std::make_unique<schema::AdaptersT>(*source.adapters);
   recipe->is_eager = settings.isEager;

@@ -110,12 +110,14 @@ static void sizeForPrediction(CompileOptions &options) {
 /// How many classes the head needs for what `command` reads, or 0 to leave it.
 static int64_t countClasses(Command command, const Source &source,
                             const runtime::RunOptions &run) {
-  if (command == Command::Train || command == Command::Tokenize)
+  if (command != Command::Train && command != Command::Tokenize)
     return std::ssize(
-        runtime::findClasses(run.data, runtime::parseTask(source.limits.task),
-                             run.columns, source.classes, run.threads));
-  return std::ssize(
-      runtime::readClassNames(run.output.empty() ? run.init : run.output));
+        runtime::readClassNames(run.output.empty() ? run.init : run.output));
+  std::vector<std::string> known =
+      runtime::readClassNames(run.initEncoderOnly ? "" : run.init);
+  return std::ssize(runtime::findClasses(
+      run.data, runtime::parseTask(source.limits.task), run.columns,
+      known.size() < 2 ? source.classes : known, run.threads));
 }
 
 /// The task, and so whether there are classes, is known only after an import.
@@ -134,7 +136,6 @@ static std::unique_ptr<Compilation> importFor(Command command,
   if (count == 0 || count == std::ssize(source.classes))
     return compilation;
   options.classCount = count;
-  options.hasNewClasses = command == Command::Train;
   compilation.reset();
   return std::make_unique<Compilation>(options);
 }
@@ -167,6 +168,7 @@ std::vector<uint8_t> compileForCommand(CompileOptions &options, Command command,
   case Command::Train:
     entries.assign(kTrainEntries.begin(), kTrainEntries.end());
     reuseRecorded(run.output, options);
+    options.replacesHead = true;
     break;
   case Command::Eval:
     entries.insert(entries.end(), {kEval, kEvalLookups});

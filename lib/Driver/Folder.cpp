@@ -5,6 +5,7 @@
 #include "runtime/Support/Error.h"
 #include "runtime/Tokenizer/TokenizerFiles.h"
 #include "runtime/Weights/Adapters.h"
+#include "runtime/Weights/Folder.h"
 
 #include "llvm/Support/Regex.h"
 
@@ -33,7 +34,8 @@ fs::path findModel(const std::string &model) {
 }
 
 fs::path findBaseModel(const fs::path &folder) {
-  if (!runtime::hasAdapters(folder) || fs::exists(folder / kConfigFile))
+  if (!runtime::hasAdapters(folder) ||
+      !runtime::findWeightFiles(folder).empty())
     return folder;
   auto [name, revision] = runtime::AdapterConfig::read(folder).base;
   if (!revision.empty() && !fs::exists(name))

@@ -54,7 +54,8 @@ static OwningOpRef<ModuleOp> parseFile(Workspace &workspace,
 }
 
 static fs::path findConfig(const fs::path &folder) {
-  if (fs::path base = findBaseModel(folder); base != folder)
+  if (fs::path base = findBaseModel(folder);
+      base != folder && !fs::exists(folder / kConfigFile))
     return fs::exists(folder / runtime::kAdaptedConfigFile)
                ? folder / runtime::kAdaptedConfigFile
                : findConfig(base);

@@ -90,6 +90,14 @@ static void buildUpdatePipeline(OpPassManager &pm, const StepOptions &options) {
     updater->addPass(createStageSums());
 }
 
+/// How many ranks' examples one process looks up at once. An asynchronous chief
+/// evaluates whole batches alone.
+static int64_t countPooledShares(const StepOptions &options) {
+  if (options.servers && options.servers->isAsynchronous)
+    return options.servers->trainers;
+  return options.exchange ? options.exchange->ranks : 1;
+}
+
 void buildStepPipeline(OpPassManager &pm, const StepOptions &options) {
   // Before there are several entry points, which must agree on a state's type.
   if (options.precision != "f32")
@@ -104,8 +112,7 @@ void buildStepPipeline(OpPassManager &pm, const StepOptions &options) {
   if (!options.isEager)
     pm.addNestedPass<func::FuncOp>(createPruneRows());
   // After pruning, which may leave fewer ids to look up.
-  pm.addPass(createLookUpRows(
-      {options.passes * (options.exchange ? options.exchange->ranks : 1)}));
+  pm.addPass(createLookUpRows({options.passes * countPooledShares(options)}));
   // Before autodiff, so that the backward pass follows from the same casts.
   if (options.precision != "f32")
     pm.addNestedPass<func::FuncOp>(createMixedPrecision({options.precision}));

@@ -7,7 +7,6 @@
 #include "runtime/Inference/Evaluate.h"
 #include "runtime/Inference/Generate.h"
 #include "runtime/Inference/Predict.h"
-#include "runtime/Model/ClassNames.h"
 #include "runtime/Model/DataSetup.h"
 #include "runtime/Model/InitialWeights.h"
 #include "runtime/Servers/Cluster.h"
@@ -23,16 +22,9 @@ static const std::string &getTrainedFolder(const RunOptions &options) {
   return options.output.empty() ? options.init : options.output;
 }
 
-/// Training may have named the classes after the program was compiled.
 static DataRules describeForInference(Model &model, const RunOptions &options) {
-  const std::string &folder = getTrainedFolder(options);
-  DataRules rules =
-      describeData(model.getExecutor().getProgram(), options, folder);
-  if (hasClasses(rules.task))
-    if (std::vector<std::string> names = readClassNames(folder);
-        names.size() == rules.classes.size())
-      rules.classes = std::move(names);
-  return rules;
+  return describeData(model.getExecutor().getProgram(), options,
+                      getTrainedFolder(options));
 }
 
 /// Returns whether no weight is fresh.

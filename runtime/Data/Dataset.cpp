@@ -132,7 +132,7 @@ void Dataset::addSource(std::unique_ptr<Source> source) {
 void Dataset::settleClasses(const LabelCensus &census) {
   bool wereSettled = std::exchange(rules.areClassesSettled, true);
   if (!wereSettled && (isForTraining || areUnnamed(rules.classes)))
-    rules.classes = census.nameClasses();
+    rules.classes = census.nameClasses(isForTraining);
   classOfLabel = census.findClasses(rules.classes, wereSettled);
   if (!wereSettled)
     census.report(rules.classes, classOfLabel);

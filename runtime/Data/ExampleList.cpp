@@ -35,11 +35,16 @@ Lengths ExampleList::measure(int64_t index, Random &) const {
 
 Example ExampleList::get(int64_t index, Random &) const {
   ExampleStore::Place place = store->places[first + index];
-  auto take = [&](auto &column, int32_t length) {
+  // One read for all columns, since for a small example the call is the cost.
+  std::vector<std::byte> stored(
+      sizeof(int32_t) * (int64_t{place.ids} + place.types + place.labels +
+                         place.target + place.fields) +
+      sizeof(Prediction) * place.predictions);
+  store->contents.read(place.start, stored);
+  auto take = [next = stored.begin()](auto &column, int32_t length) mutable {
     column.resize(length);
     std::span<std::byte> bytes = std::as_writable_bytes(std::span(column));
-    store->contents.read(place.start, bytes);
-    place.start += std::ssize(bytes);
+    next = std::ranges::copy_n(next, std::ssize(bytes), bytes.begin()).in;
   };
   Example example;
   take(example.ids, place.ids);

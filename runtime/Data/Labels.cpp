@@ -256,13 +256,24 @@ std::vector<std::string> LabelCensus::chooseClasses() const {
   return sortLabels();
 }
 
-std::vector<std::string> LabelCensus::nameClasses() const {
+std::vector<std::string> LabelCensus::nameClasses(bool isForTraining) const {
+  bool areNumbers = std::ranges::all_of(entries, [](const Entry &entry) {
+    return entry.label.number.has_value();
+  });
+  // Held-out numbers mean the same classes, whichever of them occur.
+  if (areNumbers && !isForTraining)
+    return {known.begin(), known.end()};
   std::vector<std::string> classes = chooseClasses();
+  // Where the data spells its classes 0, 1 and so on, so should predictions.
+  if (areUnnamed(classes) && !entries.empty() &&
+      std::ranges::all_of(entries, [](const Entry &entry) {
+        return !entry.label.name.empty() && isBareNumber(entry.label);
+      }))
+    for (size_t number = 0; number < classes.size(); ++number)
+      classes[number] = std::to_string(number);
   if (classes.size() == known.size())
     return classes;
-  if (std::ranges::all_of(entries, [](const Entry &entry) {
-        return entry.label.number.has_value();
-      }))
+  if (areNumbers)
     return {known.begin(), known.end()};
   if (classes.size() > known.size() && entries.size() > known.size())
     fail("{}: the label {} is one too many: the model has {} classes "

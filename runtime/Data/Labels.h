@@ -47,7 +47,7 @@ public:
   /// The labels in order, or `known` if they are meant as those.
   std::vector<std::string> chooseClasses() const;
   /// The same, for a model whose number of classes is fixed.
-  std::vector<std::string> nameClasses() const;
+  std::vector<std::string> nameClasses(bool isForTraining) const;
 
   /// The class of each index. If the classes are those `ofTraining` data, so
   /// says the error for any other label.

@@ -1,6 +1,8 @@
 #include "runtime/Model/DataSetup.h"
 
 #include "runtime/ABI/Names.h"
+#include "runtime/Data/Labels.h"
+#include "runtime/Model/ClassNames.h"
 #include "runtime/Support/Error.h"
 #include "runtime/Support/Text.h"
 #include "runtime/Tokenizer/TokenizerFiles.h"
@@ -113,6 +115,11 @@ DataRules describeData(const Program &program, const RunOptions &options,
   setLanguages(rules, options);
   setColumns(rules, options.columns);
   rules.threads = options.threads;
+  // A head's classes are those that it was trained on.
+  if (hasClasses(rules.task) && !options.initEncoderOnly)
+    if (std::vector<std::string> names = readClassNames(weightsFolder);
+        names.size() == rules.classes.size() && !areUnnamed(names))
+      rules.classes = std::move(names);
   if (!options.tokenizer.empty()) {
     rules.tokenizerFiles = readTokenizerFiles(options.tokenizer);
     if (!hasVocabulary(rules.tokenizerFiles))

@@ -22,6 +22,13 @@ InitialWeights::InitialWeights(const schema::Recipe &recipe, std::string init,
   recordedHash = flatbuffers::GetString(recipe.weights_hash());
 }
 
+bool InitialWeights::need(const std::filesystem::path &other) const {
+  std::error_code isAbsent;
+  return equivalent(other, folder, isAbsent) ||
+         (!areFresh() && hasAdapters(folder) &&
+          equivalent(other, AdapterConfig::read(folder).base.name, isAbsent));
+}
+
 std::optional<std::string> InitialWeights::identify() const {
   if (areFresh())
     return "fresh";

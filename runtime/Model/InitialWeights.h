@@ -22,6 +22,9 @@ public:
 
   bool areFresh() const { return folder.empty(); }
 
+  /// Whether they, or the base model of their adapters, are in `other`.
+  bool need(const std::filesystem::path &other) const;
+
   /// A hash of the weights, or "fresh". Nothing if they are in a folder given
   /// by `init` that has gone, which does not stop a run from resuming.
   std::optional<std::string> identify() const;

@@ -132,8 +132,14 @@ struct Cluster::Parts {
   std::vector<std::string> askAll(const Request &request) {
     for (Link &link : links)
       link.send(pack(request));
-    std::vector<std::string> texts(links.size());
-    std::ranges::transform(links, texts.begin(), &Link::finish);
+    std::vector<std::string> texts{links.front().finish()};
+    // The other trainers wait at the first server, which must not take this one
+    // to be silent while another server works.
+    while (texts.size() < links.size())
+      texts.push_back(links[texts.size()].finish([&] {
+        links.front().send(pack(PullT()));
+        links.front().finish();
+      }));
     return texts;
   }
 
@@ -316,6 +322,7 @@ void Cluster::push(Executor &executor, const schema::Port &gradient,
 Numbers Cluster::readOutcomes() {
   Numbers totals;
   bool hasUpdate = false;
+  news.areOthersTraining = false;
   for (Link &link : parts->links) {
     Received answer = link.receive();
     const Outcome *outcome = answer->body_as_Outcome();
@@ -323,6 +330,7 @@ Numbers Cluster::readOutcomes() {
       link.reportSurprise();
     addNumbers(outcome->parts(), totals);
     news.signal = std::max(news.signal, outcome->signal());
+    news.areOthersTraining |= outcome->are_others_training();
     if (&link == &parts->links.front()) {
       news.chief = outcome->chief();
       news.lost = outcome->lost();
@@ -357,10 +365,13 @@ const Cluster::News &Cluster::update(Executor &executor) {
   return news;
 }
 
-void Cluster::awaitOthers(Executor &executor) {
-  for (Link &link : parts->links)
-    link.send(pack(AwaitT()));
-  readOutcomes();
+void Cluster::awaitOthers(Executor &executor,
+                          const std::function<bool()> &isInterrupted) {
+  do {
+    for (Link &link : parts->links)
+      link.send(pack(AwaitT()));
+    readOutcomes();
+  } while (news.areOthersTraining && !isInterrupted());
   if (news.chief == parts->trainers.getRank())
     pull(executor, /*frozenToo=*/false);
 }

@@ -54,13 +54,15 @@ public:
     int64_t updates = 0;
     /// As in Messages.fbs.
     int chief = 0, lost = 0, signal = 0;
+    bool areOthersTraining = false;
   };
   const News &getNews() const { return news; }
   /// Has the servers update, and copies the new weights.
   const News &update(Executor &executor);
   /// For an asynchronous trainer that is done: waits until the others are too,
   /// and copies the weights.
-  void awaitOthers(Executor &executor);
+  void awaitOthers(Executor &executor,
+                   const std::function<bool()> &isInterrupted);
 
   /// The chief's leaving ends the job. Without this, the trainer counts as
   /// lost.

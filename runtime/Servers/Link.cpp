@@ -43,7 +43,7 @@ void Link::send(Packet packet, bool hasMore) {
   }
 }
 
-Received Link::receive() {
+Received Link::receive(const std::function<void()> &onWaiting) {
   for (;;) {
     std::span<const std::span<const std::byte>> pieces;
     try {
@@ -56,11 +56,13 @@ Received Link::receive() {
       fail("{}: {}", name, refusal->reason()->string_view());
     if (!answer->body_as_Waiting())
       return answer;
+    if (onWaiting)
+      onWaiting();
   }
 }
 
-std::string Link::finish() {
-  Received answer = receive();
+std::string Link::finish(const std::function<void()> &onWaiting) {
+  Received answer = receive(onWaiting);
   if (!answer->body_as_Done())
     reportSurprise();
   return flatbuffers::GetString(answer->body_as_Done()->text());

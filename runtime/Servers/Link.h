@@ -6,6 +6,7 @@
 #include "runtime/Servers/Wire.h"
 
 #include <atomic>
+#include <functional>
 
 namespace cogway::runtime {
 
@@ -19,9 +20,10 @@ public:
   /// With `hasMore`, the message may wait for the next.
   void send(Packet packet, bool hasMore = false);
   /// The next answer, which lasts until the one after it. Fails on a refusal.
-  Received receive();
+  /// `onWaiting` runs each time that the server says it is still at work.
+  Received receive(const std::function<void()> &onWaiting = {});
   /// The text of the `Done` that must come next.
-  std::string finish();
+  std::string finish(const std::function<void()> &onWaiting = {});
   /// Fills `bytes` from the `Data` that must come next, and finishes.
   void receiveData(std::span<std::byte> bytes);
 

@@ -122,15 +122,16 @@ private:
     });
   }
 
-  /// A server ends well only if the chief has.
+  /// The chief's status, which is that of the first trainer left. A server ends
+  /// well only if the chief has.
   int conclude(bool isAsynchronous) const {
     int status = -1;
     for (const Child &child : children) {
       bool hasEndedWell = child.status && !child.hasFailed();
       if (!hasEndedWell && (child.isServer || !isAsynchronous))
         return interruption == 0 ? 1 : 128 + interruption;
-      if (hasEndedWell && !child.isServer)
-        status = std::max(status, *child.status);
+      if (hasEndedWell && !child.isServer && status < 0)
+        status = *child.status;
     }
     return status < 0 ? 1 : status;
   }

@@ -81,6 +81,9 @@ private:
   }
 
   void serve(Received request) {
+    // Only the first server says who is lost, and who then is chief.
+    if (service.server == 0 && !request->body_as_Leave())
+      team.checkIsMember(trainer);
     switch (request->body_type()) {
     case Body::Configure:
       return configure(*request->body_as_Configure());
@@ -115,8 +118,7 @@ private:
     case Body::Meet:
       return meet(request);
     case Body::Await:
-      team.awaitOthers(trainer, getBeat());
-      return reply(addNews(store.describe()));
+      return await();
     case Body::Leave:
       team.leave(std::exchange(trainer, -1),
                  request->body_as_Leave()->ends_job() ? Team::Exit::EndedJob
@@ -282,6 +284,13 @@ private:
     Packet packet(outcome.size());
     std::ranges::copy(std::as_bytes(std::span(outcome)), packet.bytes.get());
     connection.send(std::move(packet), /*hasMore=*/false, timeout);
+  }
+
+  void await() {
+    bool haveFinished = team.awaitOthers(trainer);
+    OutcomeT outcome = addNews(store.describe());
+    outcome.are_others_training = !haveFinished;
+    reply(std::move(outcome));
   }
 
   void meet(Received &request) {

@@ -55,7 +55,8 @@ void Team::leave(int trainer, Exit exit) {
     graceSeconds = member.timeout;
     sinceOver = {};
   }
-  if (exit == Exit::Lost)
+  if (exit == Exit::Lost ||
+      (isAsynchronous && !isEnding && !member.hasFinished))
     lose(trainer, reason);
   else
     failMeeting(reason);
@@ -72,10 +73,13 @@ bool Team::isSilent(int other, double timeout) const {
          members[other].sinceHeard.getSeconds() > timeout;
 }
 
+Seconds Team::getBeatPeriod(int trainer) const {
+  return Seconds(std::min(members[trainer].timeout / 4, 1.0));
+}
+
 void Team::wait(Lock &lock, int trainer, const Beat &beat,
                 const std::function<bool()> &isDone) {
-  Seconds period(std::min(members[trainer].timeout / 4, 1.0));
-  while (!changed.wait_for(lock, period, isDone)) {
+  while (!changed.wait_for(lock, getBeatPeriod(trainer), isDone)) {
     lock.unlock();
     beat();
     lock.lock();
@@ -141,11 +145,18 @@ std::string Team::meet(int trainer, const std::string &topic, std::string own,
   return ours->result.value_or("");
 }
 
-void Team::awaitOthers(int trainer, const Beat &beat) {
+void Team::checkIsMember(int trainer) {
+  Lock lock(mutex);
+  if (isAsynchronous && members[trainer].isLost)
+    fail("this trainer was silent for so long that the others went on without "
+         "it. If it was only slow, raise --peer-timeout");
+}
+
+bool Team::awaitOthers(int trainer) {
   Lock lock(mutex);
   members[trainer].hasFinished = true;
   changed.notify_all();
-  wait(lock, trainer, beat, [&] {
+  return changed.wait_for(lock, getBeatPeriod(trainer), [&] {
     for (int other = 0; other < std::ssize(members); ++other) {
       Member &member = members[other];
       if (!member.isHere || member.hasFinished || member.isLost)

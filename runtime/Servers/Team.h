@@ -42,8 +42,11 @@ public:
   /// silent, or has come with another `topic`.
   std::string meet(int trainer, const std::string &topic, std::string own,
                    const Conclusion &conclude, const Beat &beat);
-  /// Waits until each of the others has done the same, is gone or is silent.
-  void awaitOthers(int trainer, const Beat &beat);
+  /// Whether each of the others has done the same, is gone or is silent, after
+  /// a short wait for that.
+  bool awaitOthers(int trainer);
+  /// Fails if the others have given up on this trainer, and gone on without it.
+  void checkIsMember(int trainer);
 
   struct Status {
     /// The first that is still there, or -1 once the job is ending.
@@ -75,6 +78,7 @@ private:
   };
 
   using Lock = std::unique_lock<std::mutex>;
+  std::chrono::duration<double> getBeatPeriod(int trainer) const;
   void wait(Lock &lock, int trainer, const Beat &beat,
             const std::function<bool()> &isDone);
   bool isSilent(int other, double timeout) const;

@@ -91,7 +91,9 @@ BestModel::BestModel(const OutputFolder &output, std::string key,
   takeUp(step);
 }
 
-fs::path BestModel::getPath() const { return output.getPath() / kBest; }
+fs::path BestModel::getPath(const OutputFolder &output) {
+  return output.getPath() / kBest;
+}
 
 void BestModel::takeUp(int64_t step) {
   fs::path folder = getPath(), path = folder / kRecord;

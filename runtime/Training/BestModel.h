@@ -34,7 +34,8 @@ public:
   /// Keeps `model` if its evaluation beats all before, and says whether it has.
   bool offer(Model &model, int64_t step, const Evaluation &evaluation);
 
-  std::filesystem::path getPath() const;
+  static std::filesystem::path getPath(const OutputFolder &output);
+  std::filesystem::path getPath() const { return getPath(output); }
   const std::optional<BestFigure> &get() const { return best; }
 
 private:

@@ -77,8 +77,9 @@ public:
       printProfile(executor.getProfile(), state.step - start.step - 1);
     if (isBystander())
       return isLastStep() ? 0 : 128 + signal;
-    bool isCutShort =
-        state.step < plan.totalSteps || (plan.evalData && !evaluation);
+    bool isCutShort = state.step < plan.totalSteps ||
+                      (plan.evalData && !evaluation) ||
+                      (cluster && cluster->getNews().areOthersTraining);
     int status = isCutShort ? suspend() : finish();
     // Until the chief has written all, no signal may end another rank.
     agree();
@@ -104,12 +105,16 @@ private:
   /// Asynchronous trainers learn of one another only from the servers.
   void followServers() {
     if (isLastStep() && signal == 0)
-      cluster->awaitOthers(executor);
+      cluster->awaitOthers(executor, [&] {
+        agree();
+        return signal != 0;
+      });
     const Cluster::News &news = cluster->getNews();
     state.othersUpdates = news.updates - state.updates;
     if (!output && news.chief == ranks.getRank())
       setChief(takeOver(state.step));
-    if (output && news.lost > std::exchange(lostTrainers, news.lost)) {
+    if (output && signal == 0 &&
+        news.lost > std::exchange(lostTrainers, news.lost)) {
       progress.endLine();
       note("warning: {} of {} trainers left early. The others go on", news.lost,
            ranks.getSize());

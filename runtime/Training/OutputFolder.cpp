@@ -65,14 +65,14 @@ static fs::path prepare(const fs::path &path,
 
 OutputFolder::OutputFolder(fs::path path, FileSet files,
                            const schema::Recipe &recipe,
-                           const InitialWeights &initial)
+                           const InitialWeights &initial, bool takesOver)
     : recipe(recipe), initial(initial), path(std::move(path)),
       modelFiles(std::move(files)),
       lock(prepare(this->path,
                    listExportedFiles(modelFiles, recipe.adapters() != nullptr)),
            O_RDWR | O_CREAT) {
   // The system releases this lock however the process ends.
-  if (flock(lock.getDescriptor(), LOCK_EX | LOCK_NB) != 0) {
+  if (flock(lock.getDescriptor(), LOCK_EX | LOCK_NB) != 0 && !takesOver) {
     if (errno == EWOULDBLOCK)
       fail("another run is using {}", this->path.native());
     failWithErrno("lock", lock.getPath().native());

@@ -26,10 +26,12 @@ public:
   static constexpr const char *kCheckpoints = "checkpoints";
 
   /// Creates the folder if need be. Fails if another run is using it, or if it
-  /// is not a run's and has a file that training would replace. The last two
-  /// must outlive it.
+  /// is not a run's and has a file that training would replace. `recipe` and
+  /// `initial` must outlive it. One that `takesOver` from a lost chief of the
+  /// same run does without the lock if that, being only stalled, still has it.
   OutputFolder(std::filesystem::path path, FileSet modelFiles,
-               const schema::Recipe &recipe, const InitialWeights &initial);
+               const schema::Recipe &recipe, const InitialWeights &initial,
+               bool takesOver = false);
 
   const std::filesystem::path &getPath() const { return path; }
   std::filesystem::path getCheckpoints() const { return path / kCheckpoints; }

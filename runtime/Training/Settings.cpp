@@ -55,6 +55,9 @@ Settings describeRun(const Program &program, const RunOptions &options,
     settings["--max-predictions"] = to_string(data.getRules().maxPredictions);
   if (!data.getRecordFiles().empty() && !options.noShuffle)
     settings["--shuffle-buffer"] = to_string(options.shuffleBuffer);
+  if (hasClasses(data.getRules().task))
+    settings["the order of the classes"] =
+        fmt::to_string(fmt::join(data.getRules().classes, ", "));
   if (recipe.encoder_prefix())
     settings["the use of --init-encoder"] = to_string(options.initEncoderOnly);
   if (learningRate.dependsOnLength())

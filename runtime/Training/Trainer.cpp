@@ -101,11 +101,11 @@ private:
     });
   }
 
-  void lockOutput() {
+  void lockOutput(bool takesOver) {
     output = std::make_unique<OutputFolder>(
         options.output,
         listModelFiles(model.getRecipe(), plan->data.getRules()),
-        model.getRecipe(), plan->initialWeights);
+        model.getRecipe(), plan->initialWeights, takesOver);
   }
 
   void takeUpBest(int64_t step) {
@@ -119,13 +119,18 @@ private:
   Chief takeOver(int64_t step) {
     silenceOutput(false);
     note("Rank {} now reports and saves", group.getRank());
-    lockOutput();
+    lockOutput(/*takesOver=*/true);
     takeUpBest(step);
     return getChief();
   }
 
   Findings openOutput() {
-    lockOutput();
+    lockOutput(/*takesOver=*/false);
+    if (auto folder = BestModel::getPath(*output);
+        plan->initialWeights.need(folder))
+      fail("training would replace {}, which holds its initial weights. Choose "
+           "another --output",
+           folder.native());
     summary = OutputFolder::readSummary(output->getPath()).value_or("");
     std::optional<Checkpoint> newest =
         Checkpoint::findNewest(output->getCheckpoints());

@@ -145,6 +145,8 @@ void exportModel(const TrainedModel &model, const FileSet &files,
   if (findAdapters(model) && model.initial) {
     // The same run may have been saved in the other form, and transformers
     // would add the adapters to weights that have them already.
+    if (!merges && fs::exists(folder / kWeightsFile))
+      fs::remove_all(folder / kAdaptersFolder);
     for (const char *name : merges
                                 ? std::vector{kAdapterConfigFile, kAdaptersFile,
                                               kAdaptedConfigFile}

@@ -42,9 +42,23 @@ static std::optional<StoredTensor> claim(auto &unclaimed,
 static bool isOldHead(const StoredTensor &tensor, const schema::State &state,
                       const schema::Recipe *recipe) {
   std::span<const int64_t> shape = getShape(state);
-  return recipe && recipe->has_new_classes() && !shape.empty() &&
-         shape.front() == recipe->example_classes()->size() &&
-         !std::ranges::equal(shape, tensor.shape);
+  if (!recipe || !recipe->replaces_head() || shape.empty() ||
+      shape.size() != tensor.shape.size())
+    return false;
+  int64_t outputs = recipe->task()->string_view() == abi::task::kRegress
+                        ? 1
+                        : flatbuffers::VectorLength(recipe->example_classes());
+  return shape.front() == outputs && tensor.shape.front() != outputs &&
+         std::ranges::equal(shape.subspan(1),
+                            std::span(tensor.shape).subspan(1));
+}
+
+/// Whether it is a matrix with a name in some other module too.
+static bool isTied(const schema::State &state) {
+  return getShape(state).size() == 2 &&
+         std::ranges::any_of(listNames(state), [&](std::string_view name) {
+           return !state.name()->string_view().ends_with(name);
+         });
 }
 
 static std::vector<std::string> listKeys(const auto &tensors) {
@@ -148,8 +162,13 @@ StoredWeights::StoredWeights(const Program &program, const fs::path &folder,
     // Saving the adapters again would lose what they replace in a frozen
     // weight.
     if (!keepsAdapters || !state->frozen())
-      if (std::optional<StoredTensor> trained = claim(added, *state))
+      if (std::optional<StoredTensor> trained = claim(added, *state)) {
+        if (isTied(*state) && !(tensor && tensor->hasSameBytes(*trained)))
+          fail("the adapters in {} untie '{}', by training it in full. Merge "
+               "them with PEFT first",
+               folder.native(), name);
         tensor = trained;
+      }
     bool isReplaced = !name.starts_with(prefix) ||
                       (tensor && isOldHead(*tensor, *state, recipe));
     if (tensor && !isReplaced) {

@@ -1,6 +1,7 @@
 """Trains one model on both sides, and holds Cogway to the tolerances."""
 
 import math
+import statistics
 
 import pytest
 
@@ -68,7 +69,8 @@ class Contest:
             reference.measure_update_errors(self.start, w, exact.weights, STEPS, pooled)
             for w in (reference.load_weights(run.folder), autocast.weights)
         )
-        assert {
-            n: (e, theirs[n]) for n, e in ours.items() if not e <= 2 * theirs[n]
-        } == {}
+        # In a tensor of 30 elements, autocast may be exact by luck.
+        usual = statistics.median(theirs.values())
+        limits = {name: 2 * max(error, usual) for name, error in theirs.items()}
+        assert {n: (e, limits[n]) for n, e in ours.items() if not e <= limits[n]} == {}
         assert max(ours.values()) > least_error, f"the run was not in {precision}"

@@ -5,6 +5,7 @@ import re
 
 import pytest
 import torch
+import transformers
 
 import families
 import reference

@@ -196,6 +196,13 @@ def test_mistakes_are_refused(tmp_path):
     save_adapters(tmp_path / "dora", base, "causal-lm", use_dora=True)
     check("'use_dora' is not supported", model=tmp_path / "dora")
 
+    tied = reference.save_model(tmp_path / "tied")
+    whole = {"target_modules": ["c_attn"], "modules_to_save": ["lm_head"]}
+    model = save_adapters(tmp_path / "untied", tied, "causal-lm", **whole)
+    model.lm_head.modules_to_save.default.weight.data += 1
+    model.save_pretrained(tmp_path / "untied")
+    check("untie 'transformer.wte.weight'", model=tmp_path / "untied")
+
     other = train(tmp_path / "other", model=base, **job)
     shutil.copy(other.folder / "model.safetensors", base)
     check("trained on other weights", model=run.folder)

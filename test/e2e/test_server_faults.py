@@ -108,9 +108,24 @@ def test_asynchronous_training_converges(asynchronous, job, whole):
     assert json.loads(summary)["skipped_steps"] == 0
 
 
-@pytest.mark.parametrize("victim", ["trainer 2", "trainer 0"])
-def test_an_asynchronous_job_survives_a_trainer(asynchronous, job, victim):
-    status, notes, _ = disturb(asynchronous, job, victim, signal.SIGKILL)
+def test_an_asynchronous_chief_evaluates_whole_batches(tmp_path):
+    job = models.make_job(tmp_path, "skip-gram") | {"ranks": 3, "servers": 1}
+    run = train(tmp_path / "run", **job, **{"async": True})
+    assert len(run.figures("eval_loss")) == 1
+
+
+@pytest.mark.parametrize(
+    ("victim", "how"),
+    [
+        ("trainer 2", signal.SIGKILL),
+        ("trainer 2", signal.SIGTERM),
+        ("trainer 0", signal.SIGKILL),
+        ("trainer 0", signal.SIGSTOP),
+    ],
+    ids=str,
+)
+def test_an_asynchronous_job_survives_a_trainer(asynchronous, job, victim, how):
+    status, notes, _ = disturb(asynchronous, job, victim, how, peer_timeout=3)
     assert status == 0, notes
     assert "1 of 3 trainers left early" in notes
     assert ("Rank 1 now reports" in notes) == (victim == "trainer 0")

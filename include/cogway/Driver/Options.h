@@ -48,8 +48,8 @@ struct CompileOptions {
   /// Not options: what the default cache must have room for.
   int64_t leastCacheTokens = 0, beams = 0;
   std::optional<int64_t> classCount;
-  /// Not an option: whether that is from the data, in place of the model's own.
-  bool hasNewClasses = false;
+  /// Not an option: as in the program's recipe.
+  bool replacesHead = false;
   std::string recompute = "auto";
   /// Bytes for the whole process of one rank.
   std::optional<int64_t> memoryBudget;
