@@ -19,9 +19,9 @@ using cogway::runtime::Command;
 
 namespace cogway::driver {
 
-static constexpr std::array kTrainEntries{kInit,        kStep,       kDenseStep,
-                                          kAccumulate,  kUpdate,     kEval,
-                                          kStepLookups, kEvalLookups};
+static constexpr std::array kTrainEntries{
+    abi::entry::kInit, kStep, kDenseStep,   kAccumulate,
+    kUpdate,           kEval, kStepLookups, kEvalLookups};
 
 /// Gives each of `@model`'s arguments a line, where the printer gives them all
 /// one.
@@ -149,7 +149,7 @@ static std::vector<uint8_t> compile(Compilation &compilation, Entries entries,
 std::vector<uint8_t> compileForCommand(CompileOptions &options, Command command,
                                        const runtime::RunOptions &run) {
   bool withWeights = run.init.empty();
-  std::vector<const char *> entries{kInit};
+  std::vector<const char *> entries{abi::entry::kInit};
   options.localRanks = runtime::findLaunchedNeighbours();
   if (command != Command::Train) {
     // A recipe's ranks and servers may be those of a whole cluster.

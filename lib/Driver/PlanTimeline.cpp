@@ -32,9 +32,9 @@ struct Contents {
 /// contents that it reads.
 using Command = SmallVector<size_t>;
 
-class Tracer {
+class StepTracer {
 public:
-  Tracer(exec::EntryOp entry, int64_t transient) : transient(transient) {
+  StepTracer(exec::EntryOp entry, int64_t transient) : transient(transient) {
     for (auto input : entry.getOps<exec::InputOp>())
       write(exec::getSlice(input.getSlice()), 0).isInput = true;
     for (Operation &op : *entry.getBody())
@@ -185,7 +185,7 @@ Timeline traceMemory(ModuleOp module) {
     return module.lookupSymbol<exec::EntryOp>(name);
   };
   exec::EntryOp step = find(abi::entry::kStep);
-  Tracer pass(step ? step : find(abi::entry::kAccumulate), transient);
+  StepTracer pass(step ? step : find(abi::entry::kAccumulate), transient);
 
   Timeline timeline;
   timeline.backwardStart = pass.findEndOf(abi::output::kLoss);
@@ -199,7 +199,7 @@ Timeline traceMemory(ModuleOp module) {
   if (!step)
     llvm::append_range(
         timeline.moments,
-        Tracer(find(abi::entry::kUpdate), transient).getMoments(0, 0));
+        StepTracer(find(abi::entry::kUpdate), transient).getMoments(0, 0));
   return timeline;
 }
 

@@ -13,10 +13,10 @@
 namespace cogway::models {
 namespace {
 
-enum class Family : uint8_t { Bart, Marian };
+enum class Flavour : uint8_t { Bart, Marian };
 
 struct Bart : EncoderDecoder {
-  Bart(const Config &config, Family family);
+  Bart(const Config &config, Flavour flavour);
 
   Tensor embed(const Scope &stack, Tensor words, const Sequence &tokens) const;
   void build(train::Signature &model) const;
@@ -28,8 +28,8 @@ struct Bart : EncoderDecoder {
   runtime::SpecialTokens special;
 };
 
-Bart::Bart(const Config &config, Family family)
-    : EncoderDecoder{}, isMarian(family == Family::Marian),
+Bart::Bart(const Config &config, Flavour flavour)
+    : EncoderDecoder{}, isMarian(flavour == Flavour::Marian),
       vocabulary(
           config.getCount({"vocab_size"}, isMarian ? 58101 : 50265, kMostRows)),
       targetVocabulary(vocabulary),
@@ -131,12 +131,12 @@ void Bart::build(train::Signature &model) const {
 } // namespace
 
 void buildBart(train::Signature &model, const Config &config, const Variant &) {
-  Bart(config, Family::Bart).build(model);
+  Bart(config, Flavour::Bart).build(model);
 }
 
 void buildMarian(train::Signature &model, const Config &config,
                  const Variant &) {
-  Bart(config, Family::Marian).build(model);
+  Bart(config, Flavour::Marian).build(model);
 }
 
 } // namespace cogway::models

@@ -102,7 +102,9 @@ static LogicalResult adapt(Signature &model, const Port &weight,
 
 static LogicalResult addAdapters(func::FuncOp function,
                                  const AddAdaptersOptions &options) {
-  if (options.rank < 1 || !(options.dropout >= 0 && options.dropout < 1))
+  bool isValid =
+      options.rank > 0 && options.dropout >= 0 && options.dropout < 1;
+  if (!isValid)
     return emitError(function.getLoc(),
                      "adapters need a rank above 0, and a dropout below 1");
   llvm::StringSet<> targets;

@@ -87,9 +87,12 @@ static std::vector<float> transpose(std::span<const float> matrix,
 
 AdapterProduct::AdapterProduct(const AdapterConfig &config,
                                std::vector<float> down, std::vector<float> up)
-    : rank(config.rank),
-      left(config.isInOut ? transpose(down, rank) : std::move(up)) {
-  right = config.isInOut ? transpose(up, up.size() / rank) : std::move(down);
+    : rank(config.rank), left(std::move(up)), right(std::move(down)) {
+  if (config.isInOut) {
+    left = transpose(left, left.size() / rank);
+    right = transpose(right, rank);
+    left.swap(right);
+  }
   for (float &value : left)
     value *= static_cast<float>(config.alpha / static_cast<double>(rank));
 }

@@ -53,9 +53,9 @@ public:
       if (type == "F32")
         std::memcpy(piece.data(), bytes.data(), piece.size() * width);
       else if (type == "F16")
-        widen<widenF16>(bytes.data());
+        widen<widenF16>(bytes);
       else
-        widen<widenBf16>(bytes.data());
+        widen<widenBf16>(bytes);
       consume(first, piece);
       first += std::ssize(piece);
       bytes.remove_prefix(piece.size() * width);
@@ -64,7 +64,8 @@ public:
 
 private:
   template <float (*Convert)(uint16_t)>
-  void widen(const char *bytes) {
+  void widen(std::span<const char> stored) {
+    const char *bytes = stored.data();
     for (float &value : piece) {
       uint16_t bits = 0;
       std::memcpy(&bits, bytes, sizeof bits);

@@ -78,6 +78,7 @@ TEST(WordPieceTest, RefusesOtherComponentsByName) {
 Tokenizer makeBpe(const std::vector<std::string> &tokens,
                   std::string_view merges, std::string_view steps) {
   std::vector<std::string> ids;
+  ids.reserve(tokens.size());
   for (const std::string &token : tokens)
     ids.push_back(fmt::format(R"("{}": {})", token, ids.size()));
   return {{{"tokenizer.json",
