@@ -1,5 +1,6 @@
-// Prints the bytes a second that gRPC moves between two processes, on one stream
-// over loopback, with the best size of message. Nothing reads or writes them.
+// Prints the bytes a second that gRPC moves between two processes, on one
+// stream over loopback, with the best size of message. Nothing reads or writes
+// them.
 
 #include "runtime/Memory/Resident.h"
 #include "runtime/Servers/Grpc.h"

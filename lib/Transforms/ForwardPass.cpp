@@ -19,9 +19,8 @@ DenseSet<Operation *> findForwardOps(func::FuncOp function) {
     return {};
   Signature signature(function);
   if (!signature.findResult(kOutput, abi::output::kLoss) ||
-      llvm::none_of(signature.getResults(), [](const Port &port) {
-        return port.role != kOutput;
-      }))
+      llvm::none_of(signature.getResults(),
+                    [](const Port &port) { return port.role != kOutput; }))
     return {};
   DenseSet<Operation *> ops;
   for (const Port &port : signature.getResults())
