@@ -197,7 +197,10 @@ TEST_F(TextDataTest, KeepsTheClassesOfTheTrainingData) {
         {"1\na,5", "0", "'0' is none of the training data's classes: '1', '5'"},
         {"0\na,1", "x", "'x' is none of the training data's"}}) {
     std::string start = "text,label\na,";
-    DataRules trained = open("a.csv", start + training).getRules();
+    DataRules trained =
+        Dataset(std::vector{writeFile("a.csv", start + training)}, rules,
+                MissingVocabulary::Refuse, /*isForTraining=*/true)
+            .getRules();
     EXPECT_ERROR(
         Dataset(std::vector{writeFile("b.csv", start + heldOut)}, trained),
         std::string("b.csv:2: the label ") + cause);
