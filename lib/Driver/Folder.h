@@ -3,13 +3,15 @@
 #ifndef COGWAY_LIB_DRIVER_FOLDER_H
 #define COGWAY_LIB_DRIVER_FOLDER_H
 
+#include "runtime/Weights/Folder.h"
+
 #include <filesystem>
 #include <string>
 #include <vector>
 
 namespace cogway::driver {
 
-inline constexpr const char *kConfigFile = "config.json";
+using runtime::kConfigFile;
 
 /// The file or folder of `--model`. If there is none, it is a name on the hub,
 /// and all but the weights is downloaded now.

@@ -100,8 +100,7 @@ static OwningOpRef<ModuleOp> read(Workspace &workspace,
 }
 
 static bool classifies(const Limits &limits) {
-  return limits.task == abi::task::kClassify ||
-         limits.task == abi::task::kClassifyTokens;
+  return runtime::hasClasses(runtime::parseTask(limits.task));
 }
 
 /// A `.mlir` model has settled what these options choose.

@@ -5,6 +5,7 @@
 
 #include "lib/Hub/Http.h"
 #include "lib/Hub/Name.h"
+#include "runtime/Weights/Folder.h"
 
 namespace cogway::hub {
 
@@ -17,7 +18,7 @@ struct RemoteFile {
   int64_t size;
 };
 
-inline constexpr const char *kConfigFile = "config.json";
+using runtime::kConfigFile;
 
 /// Its errors say what the user can do about a refusal.
 class Remote {

@@ -4,11 +4,12 @@
 #include "runtime/Support/Files.h"
 #include "runtime/Support/Json.h"
 #include "runtime/Weights/Adapters.h"
+#include "runtime/Weights/Folder.h"
 
 namespace cogway::runtime {
 
 std::vector<std::string> readClassNames(const std::filesystem::path &folder) {
-  std::filesystem::path path = folder / "config.json";
+  std::filesystem::path path = folder / kConfigFile;
   if (!exists(path))
     path = folder / kAdaptedConfigFile;
   if (folder.empty() || !exists(path))

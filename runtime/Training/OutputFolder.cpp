@@ -25,7 +25,6 @@ static constexpr const char *kSummary = "summaries/training_summary.txt";
 /// TensorBoard reads any file with "tfevents" in its name.
 static constexpr const char *kEvents = "summaries/events.out.tfevents.0.cogway";
 static constexpr const char *kEncoder = "encoder";
-static constexpr const char *kConfig = "config.json";
 /// Also what shows that a folder is a run's.
 static constexpr const char *kLock = "checkpoints/cogway.lock";
 
@@ -35,7 +34,7 @@ FileSet listModelFiles(const schema::Recipe &recipe, const DataRules &rules) {
     if (!isTokenizerFile(file->name()->string_view()))
       files[file->name()->str()] = asChars(asSpan(*file->contents()));
 
-  if (auto config = files.find(kConfig);
+  if (auto config = files.find(kConfigFile);
       config != files.end() && hasClasses(rules.task))
     config->second = setClassNames(config->second, rules.classes);
   return files;
@@ -105,7 +104,7 @@ void OutputFolder::saveEncoder(StateStore &weights) const {
     return;
   FileSet files = modelFiles;
   // The architecture that it names has heads.
-  if (auto config = files.find(kConfig); config != files.end())
+  if (auto config = files.find(kConfigFile); config != files.end())
     config->second =
         replaceMembers(config->second, JsonWriter().addNull("architectures"));
   writeFiles(path / kEncoder, files);

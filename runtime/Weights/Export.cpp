@@ -11,7 +11,6 @@ namespace fs = std::filesystem;
 
 namespace cogway::runtime {
 
-static constexpr const char *kConfig = "config.json";
 static constexpr const char *kAdaptersFolder = "adapters";
 
 static const schema::Adapters *findAdapters(const TrainedModel &model) {
@@ -130,7 +129,7 @@ static void saveAdapters(const TrainedModel &model, FileSet files,
   }
   config.trained.assign(whole.begin(), whole.end());
 
-  if (auto node = files.extract(kConfig))
+  if (auto node = files.extract(kConfigFile))
     files[kAdaptedConfigFile] = node.mapped();
   files[kAdapterConfigFile] = config.format();
   writeFiles(folder, files);
@@ -150,7 +149,7 @@ void exportModel(const TrainedModel &model, const FileSet &files,
     for (const char *name : merges
                                 ? std::vector{kAdapterConfigFile, kAdaptersFile,
                                               kAdaptedConfigFile}
-                                : std::vector{kWeightsFile, kConfig})
+                                : std::vector{kWeightsFile, kConfigFile})
       fs::remove(folder / name);
     saveAdapters(model, files, merges ? folder / kAdaptersFolder : folder);
     if (!merges)

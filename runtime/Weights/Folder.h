@@ -9,6 +9,7 @@
 
 namespace cogway::runtime {
 
+inline constexpr const char *kConfigFile = "config.json";
 inline constexpr const char *kWeightsFile = "model.safetensors";
 inline constexpr const char *kShardIndexFile = "model.safetensors.index.json";
 
