@@ -13,6 +13,9 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
 add_compile_options(-Wall -Wextra -Wno-unused-parameter -Werror)
+# The libraries also go into shared ones. CMake's own switch would compile the
+# programs differently, and they share a precompiled header with the libraries.
+add_compile_options(-fPIC)
 
 add_subdirectory(runtime)
 if(COGWAY_BUILD_COMPILER)
