@@ -22,6 +22,9 @@ class JsonObject {
 public:
   /// Fails unless `text` is exactly one JSON object.
   static JsonObject parse(std::string_view text);
+  /// `value` must be an object.
+  explicit JsonObject(std::shared_ptr<const nlohmann::json> value)
+      : value(std::move(value)) {}
 
   /// Whether the member is present and not `null`.
   bool has(std::string_view name) const;
@@ -65,9 +68,6 @@ public:
                                  std::span<const int64_t> shape) const;
 
 private:
-  explicit JsonObject(std::shared_ptr<const nlohmann::json> value)
-      : value(std::move(value)) {}
-
   const nlohmann::json &get(std::string_view name) const;
 
   std::shared_ptr<const nlohmann::json> value;

@@ -15,6 +15,11 @@ namespace cogway::driver {
 /// As the user gave them. What is empty is resolved from the model and target.
 struct CompileOptions {
   std::string model;
+  /// Not an option: a model in the `train` dialect, which `model` only names.
+  std::optional<std::string> modelText;
+  /// Not an option: if not empty, it replaces the model's own folder of
+  /// weights.
+  std::string weightsFolder;
   std::string task;
   std::string precision;
   std::string optimizer = "adamw";
