@@ -1,18 +1,17 @@
 """Takes each measurement, with one process running at a time."""
 
 import json
-import random
 import signal
 import statistics
-import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from bench.process import BIN, Finished, ProgramError, run, run_cogway, run_pytorch
 from bench.results import ProductRates, Timing, Training
-from bench.workloads import GPT2, LOSS_SCALE, PRODUCTS, WORKLOADS, Workload
+from bench.turns import parse_step_seconds
+from bench.workloads import BERT_128, LOSS_SCALE, PRODUCTS, WORKLOADS, Example, Workload
 
 # What torch.compile gets for compiling, on top of the time for a step.
 COMPILE_SECONDS = 300
@@ -35,11 +34,35 @@ def list_scale_options(precision: str) -> list[str]:
     return [f"--initial-loss-scale={LOSS_SCALE}"] if precision == "fp16" else []
 
 
+def list_update_options(workload: Workload, precision: str, threads: int) -> list[str]:
+    """The run options that make Cogway's step the peer's."""
+    return [
+        f"--lr={workload.learning_rate}",
+        f"--weight-decay={workload.weight_decay}",
+        f"--clip-norm={workload.clip_norm}",
+        f"--threads={threads}",
+        "--schedule=constant",
+        *list_scale_options(precision),
+    ]
+
+
+def measure_ceilings(threads: int, avx2: bool = False) -> dict[str, float]:
+    """FLOP/s, by precision."""
+    probe = run(BIN / "cogway-bench-ceiling", threads, *(["avx2"] if avx2 else []))
+    rates = json.loads(probe.output)
+    # A CPU stores fp16, and multiplies in f32.
+    return {"f32": rates["f32"], "bf16": rates["bf16"], "fp16": rates["f32"]}
+
+
 def make_plan(folder: Path, options: list[str]) -> dict[str, Any]:
     plan: dict[str, Any] = json.loads(
         run_cogway(folder, "plan", *options, "--json").output
     )
     return plan
+
+
+def read_step_seconds(output: Path) -> list[float]:
+    return parse_step_seconds((output / "metrics.jsonl").read_bytes().splitlines())
 
 
 @dataclass(frozen=True)
@@ -53,25 +76,37 @@ class Bench:
     # None leaves it to the workload.
     timed_steps: int | None
 
-    def measure_ceilings(self) -> dict[str, float]:
-        probe = run(BIN / "cogway-bench-ceiling", self.threads)
-        ceilings: dict[str, float] = json.loads(probe.output)
-        # A CPU stores fp16, and multiplies in f32.
-        return ceilings | {"fp16": ceilings["f32"]}
-
-    def measure_compile(self, precision: str) -> float:
+    def measure_compile(self, workload: Workload, precision: str) -> float:
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
-            model = write_model(GPT2, precision, folder)
+            model = write_model(workload, precision, folder)
             return run_cogway(folder, "compile", *model, "-o", folder / "out").seconds
+
+    def measure_launch(self, precision: str) -> float:
+        """Until a binary of BERT-base has its weights, and starts the first step."""
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            data, weights = folder / "data.jsonl", folder / "weights"
+            config, *options = write_model(BERT_128, precision, folder)
+            # The size of the batch has no part in the launch.
+            replace(BERT_128, examples=1).write_data(data, 1)
+            running = f"--data={data}", f"--threads={self.threads}", "--steps=1"
+            run_cogway(
+                folder, "train", config, *options, *running, f"--output={weights}"
+            )
+            trainer = folder / "trainer"
+            run_cogway(folder, "compile", f"--model={weights}", *options, "-o", trainer)
+            process = run(trainer, "train", *running, f"--output={folder / 'run'}")
+            [step] = read_step_seconds(folder / "run")
+        return process.first_step_seconds - step
 
     def measure_training(self, name: str, precision: str) -> Training:
         workload = WORKLOADS[name]
         peers: dict[str, Timing | None] = {}
         with tempfile.NamedTemporaryFile(suffix=".jsonl") as file:
             data = Path(file.name)
-            self.write_data(workload, data)
-            flops, cogway = self.train_cogway(workload, data, precision)
+            examples = self.write_data(workload, data)
+            cogway = self.train_cogway(workload, data, precision)
             for mode in self.modes:
                 # Both modes use one library for matrix products, and those are what
                 # can make a step this slow.
@@ -79,9 +114,12 @@ class Bench:
                 peers[mode] = (
                     None if hopeless else self.train_peer(name, data, precision, mode)
                 )
-        # A plan counts the work at the bounds, which ragged batches do not reach.
-        work = None if workload.ragged else flops
-        return Training(name, precision, work, cogway, peers)
+        size = workload.examples
+        flops = statistics.median(
+            sum(map(workload.count_flops, examples[start : start + size]))
+            for start in range(self.warmup_steps * size, len(examples), size)
+        )
+        return Training(name, precision, flops, cogway, peers)
 
     def measure_products(self, precision: str) -> list[ProductRates]:
         peers = json.loads(self.run_peer("matmul", precision).output)
@@ -101,12 +139,9 @@ class Bench:
             )
         return rates
 
-    def write_data(self, workload: Workload, path: Path) -> None:
-        draw = random.Random(0)
-        with path.open("w") as file:
-            for steps in self.warmup_steps, self.timed_steps or workload.timed_steps:
-                for length in workload.draw_lengths(draw, steps):
-                    print(json.dumps(workload.draw_example(draw, length)), file=file)
+    def write_data(self, workload: Workload, path: Path) -> list[Example]:
+        timed_steps = self.timed_steps or workload.timed_steps
+        return workload.write_data(path, self.warmup_steps, timed_steps)
 
     def summarise(self, steps: list[float], process: Finished) -> Timing:
         # A peer that ran out of budget may have little but its warm-up to show.
@@ -118,12 +153,10 @@ class Bench:
 
     def train_cogway(
         self, workload: Workload, data: Path, precision: str, *options: str
-    ) -> tuple[int, Timing]:
-        """Returns a step's matrix work too."""
+    ) -> Timing:
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             model = [*write_model(workload, precision, folder), *options]
-            plan = make_plan(folder, model)
             run_cogway(folder, "compile", *model, "-o", folder / "trainer")
             process = run(
                 folder / "trainer",
@@ -131,19 +164,9 @@ class Bench:
                 f"--data={data}",
                 f"--output={folder / 'run'}",
                 "--no-shuffle",
-                f"--lr={workload.learning_rate}",
-                f"--weight-decay={workload.weight_decay}",
-                f"--clip-norm={workload.clip_norm}",
-                f"--threads={self.threads}",
-                "--schedule=constant",
-                *list_scale_options(precision),
+                *list_update_options(workload, precision, self.threads),
             )
-            lines = (folder / "run" / "metrics.jsonl").read_text().splitlines()
-        steps = [json.loads(line) for line in lines]
-        if any(step["skipped"] for step in steps):
-            sys.exit("error: Cogway skipped a step, so its timings mean nothing")
-        seconds = [step["seconds"] for step in steps]
-        return plan["step_flops"], self.summarise(seconds, process)
+            return self.summarise(read_step_seconds(folder / "run"), process)
 
     def train_peer(
         self, name: str, data: Path, precision: str, mode: str

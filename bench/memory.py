@@ -5,13 +5,16 @@ import json
 import shutil
 import tempfile
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from bench.measure import Bench, make_plan, write_model
-from bench.process import run, run_cogway
+from bench.goals import LEAST_BATCHES
+from bench.measure import Bench, list_update_options, make_plan, write_model
+from bench.process import BIN, ProgramError, run, run_cogway
 from bench.results import LargestBatches, Residency, Tradeoff
+from bench.turns import race, start_training
 from bench.workloads import BERT_128, BERT_LARGE, GPT2, WORKLOADS, Workload
 
 # What is left of a 16 GB card beside its driver.
@@ -96,6 +99,19 @@ def plan_largest_batches() -> Iterator[LargestBatches]:
         yield LargestBatches(precision, f"`{policy}`", largest, published)
 
 
+def check_card_batches() -> Iterator[tuple[str, bool]]:
+    for (length, precision, policy), examples in LEAST_BATCHES.items():
+        try:
+            plan = plan_for_card(examples, length, precision, policy)
+            fits = policy != "auto" or not plan["recompute_flops"]
+        except ProgramError as error:
+            if "budget cannot be met" not in str(error):
+                raise
+            fits = False
+        how = "no product repeated" if policy == "auto" else "whole-layer recompute"
+        yield f"{examples} x {length} in {precision}, {how}", fits
+
+
 def prepare_run(bench: Bench, workload: Workload, folder: Path) -> list[str]:
     """Writes full batches, and returns the run options of one step on them."""
     bench.write_data(workload, folder / "data.jsonl")
@@ -156,6 +172,27 @@ def measure_full_step(bench: Bench, step: str) -> Residency:
     )
 
 
+def measure_layer_recompute(bench: Bench, precision: str) -> float:
+    """Its step time over that of no recompute, taken in turns."""
+    workload = WORKLOADS[TRADEOFF_WORKLOAD]
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        bench.write_data(workload, folder / "data.jsonl")
+        command = (
+            *(BIN / "cogway", "train", f"--data={folder / 'data.jsonl'}"),
+            *write_model(workload, precision, folder),
+            *list_update_options(workload, precision, bench.threads),
+        )
+        rivals = {
+            policy: stack.enter_context(
+                start_training([*command, f"--recompute={policy}"])
+            )
+            for policy in ("none", "layer")
+        }
+        seconds = race(rivals, bench.timed_steps or workload.timed_steps, warmups=1)
+    return seconds["layer"] / seconds["none"]
+
+
 def measure_tradeoffs(bench: Bench, precision: str) -> Iterator[Tradeoff]:
     workload = WORKLOADS[TRADEOFF_WORKLOAD]
     with tempfile.NamedTemporaryFile(suffix=".jsonl") as file:
@@ -163,7 +200,7 @@ def measure_tradeoffs(bench: Bench, precision: str) -> Iterator[Tradeoff]:
         bench.write_data(workload, data)
         for policy in TRADEOFF_POLICIES:
             option = f"--recompute={policy}"
-            _, ours = bench.train_cogway(workload, data, precision, option)
+            ours = bench.train_cogway(workload, data, precision, option)
             yield Tradeoff("Cogway", policy, precision, ours)
         for mode, setting in TRADEOFF_MODES.items():
             theirs = bench.train_peer(TRADEOFF_WORKLOAD, data, precision, mode)

@@ -4,6 +4,7 @@ It times training steps or matrix products. It prints a JSON list of seconds.
 """
 
 import argparse
+import functools
 import json
 import signal
 import statistics
@@ -13,7 +14,7 @@ from pathlib import Path
 
 import torch
 
-from bench.workloads import PRODUCTS, WORKLOADS, Product, Workload
+from bench.workloads import FORMS, PRODUCTS, WORKLOADS, Product, Workload
 
 ELEMENTS = {"f32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
@@ -53,8 +54,8 @@ def time_steps(
     return seconds
 
 
-def time_product(product: Product, precision: str) -> float:
-    """The median of at least three runs, and of at least half a second of them."""
+def time_product(product: Product, precision: str, least_seconds: float = 0.5) -> float:
+    """The median of at least three runs."""
     x, weight, dy = (
         torch.rand(shape, dtype=ELEMENTS[precision])
         for shape in [
@@ -67,7 +68,7 @@ def time_product(product: Product, precision: str) -> float:
     lhs, rhs = forms[product.form]
     result = torch.matmul(lhs, rhs)
     seconds: list[float] = []
-    while len(seconds) < 3 or sum(seconds) < 0.5:
+    while len(seconds) < 3 or sum(seconds) < least_seconds:
         start = time.perf_counter()
         torch.matmul(lhs, rhs, out=result)
         seconds.append(time.perf_counter() - start)
@@ -84,6 +85,24 @@ def time_products(precision: str, budget: float) -> list[float | None]:
         time_product(p, precision) if p.flops / rates[p.form] < most_seconds else None
         for p in PRODUCTS
     ]
+
+
+@functools.cache
+def time_linear(precision: str) -> float:
+    products = (Product(form, 256, 512, 256) for form in FORMS)
+    return sum(time_product(product, precision, 0.05) for product in products)
+
+
+def choose_precisions(precision: str) -> list[str]:
+    """Where PyTorch has no fast path for `precision`, its `f32` competes too.
+
+    Where the products alone are several times slower, a step could take minutes.
+    """
+    if precision == "f32":
+        return [precision]
+    torch.set_num_threads(1)
+    cost = time_linear(precision) / time_linear("f32")
+    return [precision] if cost < 0.8 else [precision, "f32"] if cost < 3 else ["f32"]
 
 
 def main() -> None:

@@ -82,6 +82,14 @@ def run_cogway(folder: Path, *arguments: object, echo: bool = False) -> Finished
     return run(BIN / "cogway", *arguments, env=env, echo=echo)
 
 
+def make_peer_environment(cache: Path) -> dict[str, str]:
+    # With glibc's allocator, PyTorch faults its large tensors in on every step.
+    tcmalloc = ctypes.util.find_library("tcmalloc_minimal")
+    if not tcmalloc:
+        sys.exit("error: PyTorch needs libtcmalloc_minimal for a fair comparison")
+    return {"LD_PRELOAD": tcmalloc, "TORCHINDUCTOR_CACHE_DIR": str(cache)}
+
+
 def run_pytorch(
     module: str, *arguments: object, echo: bool = False, under: Sequence[str] = ()
 ) -> Finished:
@@ -89,11 +97,7 @@ def run_pytorch(
 
     `under` is a program that runs Python.
     """
-    # With glibc's allocator, PyTorch faults its large tensors in on every step.
-    tcmalloc = ctypes.util.find_library("tcmalloc_minimal")
-    if not tcmalloc:
-        sys.exit("error: PyTorch needs libtcmalloc_minimal for a fair comparison")
     with tempfile.TemporaryDirectory() as cache:
-        env = {"LD_PRELOAD": tcmalloc, "TORCHINDUCTOR_CACHE_DIR": cache}
+        env = make_peer_environment(Path(cache))
         command = *under, sys.executable, "-m", f"bench.{module}"
         return run(*command, *arguments, env=env, echo=echo)

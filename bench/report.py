@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from bench.goals import format_goals, measure_share
 from bench.markdown import Row, format_mebibytes, format_seconds, format_table
 from bench.memory_report import format_memory_tables
 from bench.results import Results, Timing, Training
@@ -30,15 +31,11 @@ def list_comparisons(results: Results) -> Iterator[Row]:
     for name in dict.fromkeys(run.workload for run in results.training):
         runs = [run for run in results.training if run.workload == name]
         for run in runs:
-            share = ""
-            if run.step_flops:
-                rate = run.step_flops / run.cogway.step_seconds
-                share = f"{rate / results.ceilings[run.precision]:.0%}"
             yield (
                 name,
                 run.precision,
                 *compare(results, [run]),
-                share,
+                f"{measure_share(results, run):.0%}",
                 compare_memory([run]),
             )
         if len(runs) > 1:
@@ -114,9 +111,10 @@ def format_results(results: Results) -> str:
             list_products(results),
         ),
         format_table(
-            ["Precision", "Cold compile of GPT-2 124M"],
+            ["Model", "Cold compile"],
             [(p, format_seconds(s)) for p, s in results.compile_seconds.items()],
         ),
         *format_memory_tables(results),
+        format_goals(results),
     ]
     return "\n\n".join(filter(None, parts))

@@ -19,7 +19,8 @@ class Timing:
 class Training:
     workload: str
     precision: str
-    step_flops: int | None
+    # The usual matrix work of the median step.
+    step_flops: float
     cogway: Timing
     # By mode. None where the first step outlasted the peer's patience.
     pytorch: dict[str, Timing | None]
@@ -74,8 +75,13 @@ class Results:
     ceilings: dict[str, float]
     training: list[Training] = field(default_factory=list)
     products: list[ProductRates] = field(default_factory=list)
-    # GPT-2 124M with an empty cache, by precision.
+    # With an empty cache, by model and precision.
     compile_seconds: dict[str, float] = field(default_factory=dict)
+    # These two are by precision.
+    launch_seconds: dict[str, float] = field(default_factory=dict)
+    layer_recompute_costs: dict[str, float] = field(default_factory=dict)
+    # Whether each batch of BERT-large that is a goal fits the card.
+    card_batches: dict[str, bool] = field(default_factory=dict)
     largest_batches: list[LargestBatches] = field(default_factory=list)
     residencies: list[Residency] = field(default_factory=list)
     tradeoffs: list[Tradeoff] = field(default_factory=list)

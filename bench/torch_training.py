@@ -31,10 +31,10 @@ def make_model(config: dict[str, Any]) -> torch.nn.Module:
     return model
 
 
-def load_model(folder: Path) -> Any:
+def load_model(folder: Path, **options: object) -> Any:
     name = json.loads((folder / "config.json").read_text())["architectures"][0]
     kind = getattr(transformers, name)
-    return kind.from_pretrained(folder, attn_implementation="sdpa")
+    return kind.from_pretrained(folder, attn_implementation="sdpa", **options)
 
 
 def collate(examples: list[Example]) -> Batch:
@@ -80,7 +80,7 @@ class Trainer:
     def __init__(self, model: torch.nn.Module, precision: str, lr: float) -> None:
         self.model = model
         self.precision = precision
-        self.parameters = list(model.parameters())
+        self.parameters = [p for p in model.parameters() if p.requires_grad]
         groups: list[dict[str, object]] = [
             {"params": [p for p in self.parameters if p.dim() > 1]},
             {"params": [p for p in self.parameters if p.dim() == 1], "weight_decay": 0},

@@ -1,17 +1,47 @@
 """What is measured. Cogway and its peer both read these definitions."""
 
+import json
 import math
 import random
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 PRECISIONS = ("f32", "bf16", "fp16")
+# Those of PyTorch.
+MODES = ("eager", "compile")
 # For fp16. No workload overflows at this scale, so every step does its update.
 LOSS_SCALE = 1024
 IGNORED = -100
 # A line of Cogway's JSON Lines.
 Example = dict[str, Any]
+
+
+def count_linear(rows: int, weights: int) -> int:
+    """The flops of a linear layer's forward product and its two backward ones."""
+    return 6 * rows * weights
+
+
+def count_attention(queries: int, keys: int, width: int, causal: bool = False) -> int:
+    """The flops of attention's two forward products and four backward ones."""
+    return 12 * queries * keys * width // (2 if causal else 1)
+
+
+def count_layer(length: int, width: int, causal: bool = False) -> int:
+    """Self-attention, and a feed-forward block four times as wide."""
+    attention = count_attention(length, length, width, causal)
+    return count_linear(length, 12 * width**2) + attention
+
+
+def count_layer_pair(source: int, target: int, width: int) -> int:
+    """A layer of an encoder and one of a decoder, which attends to it."""
+    return (
+        count_layer(source, width)
+        + count_layer(target, width, causal=True)
+        + count_linear(source + target, 2 * width**2)
+        + count_attention(target, source, width)
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +64,14 @@ class Workload(ABC):
     def config(self) -> dict[str, object]:
         """The model's `config.json`."""
 
+    @abstractmethod
+    def count_flops(self, example: Example) -> int:
+        """The usual matrix work of training on it, with no padding or recompute."""
+
+    def count_needless_flops(self, example: Example) -> int:
+        """The part of that on which the loss does not depend."""
+        return 0
+
     @property
     def task_options(self) -> list[str]:
         return []
@@ -45,6 +83,17 @@ class Workload(ABC):
     def draw_lengths(self, draw: random.Random, steps: int) -> list[int]:
         """Those of every example, in the order of training."""
         return [self.length] * (steps * self.examples)
+
+    def write_data(self, path: Path, *stretches: int) -> list[Example]:
+        """Writes the examples of each stretch of so many steps, and returns them."""
+        draw = random.Random(0)
+        examples = [
+            self.draw_example(draw, length)
+            for steps in stretches
+            for length in self.draw_lengths(draw, steps)
+        ]
+        path.write_text("".join(f"{json.dumps(example)}\n" for example in examples))
+        return examples
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,27 +122,37 @@ class Gpt(Workload):
             "use_cache": False,
         }
 
+    def count_flops(self, example: Example) -> int:
+        length = len(example["input_ids"])
+        head = count_linear(length, self.width * self.vocabulary)
+        return self.layers * count_layer(length, self.width, causal=True) + head
+
 
 @dataclass(frozen=True, kw_only=True)
 class Bert(Workload):
     vocabulary: int = 30522
     width: int = 768
     layers: int = 12
+    head_size: int = 64
 
     @property
     def config(self) -> dict[str, object]:
         return {
             "model_type": "bert",
             "vocab_size": self.vocabulary,
-            "max_position_embeddings": 512,
+            "max_position_embeddings": max(512, self.length),
             "type_vocab_size": 2,
             "hidden_size": self.width,
             "intermediate_size": 4 * self.width,
             "num_hidden_layers": self.layers,
-            "num_attention_heads": self.width // 64,
+            "num_attention_heads": self.width // self.head_size,
             "hidden_dropout_prob": self.dropout,
             "attention_probs_dropout_prob": self.dropout,
         }
+
+    def count_flops(self, example: Example) -> int:
+        layer = count_layer(len(example["input_ids"]), self.width)
+        return self.layers * layer + count_linear(1, self.width**2)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,6 +166,15 @@ class Pretraining(Bert):
     @property
     def task_options(self) -> list[str]:
         return ["--task=bert-pretrain", f"--max-predictions={self.predictions}"]
+
+    def count_flops(self, example: Example) -> int:
+        head = self.width * (self.width + self.vocabulary)
+        return super().count_flops(example) + count_linear(self.predictions, head)
+
+    def count_needless_flops(self, example: Example) -> int:
+        # After its attention, the last layer matters only on the rows that are scored.
+        unscored = len(example["input_ids"]) - self.predictions - 1
+        return count_linear(unscored, 9 * self.width**2)
 
     def draw_example(self, draw: random.Random, length: int) -> Example:
         labels = [IGNORED] * length
@@ -188,6 +256,11 @@ class Translation(Ragged):
             "use_cache": False,
         } | {f"{s}_{k}": v for s in ("encoder", "decoder") for k, v in stack.items()}
 
+    def count_flops(self, example: Example) -> int:
+        source, target = len(example["input_ids"]), len(example["labels"])
+        head = count_linear(target, self.width * self.vocabulary)
+        return self.layers * count_layer_pair(source, target, self.width) + head
+
     def draw_example(self, draw: random.Random, length: int) -> Example:
         around = (length, 0.1) if self.grouped else (self.median_length, 0.5)
         target = super().draw_example(draw, self.draw_length(draw, *around))
@@ -238,6 +311,7 @@ class Product:
         return 2 * self.tokens * self.inputs * self.outputs
 
 
+FORMS = ("x*W", "dy*W^T", "x^T*dy")
 PRODUCTS = [
     Product(form, GPT2.examples * GPT2.length, inputs, outputs)
     for inputs, outputs in [
@@ -247,5 +321,5 @@ PRODUCTS = [
         # The tied embedding, whose second form computes the logits.
         (GPT2.vocabulary, GPT2.width),
     ]
-    for form in ("x*W", "dy*W^T", "x^T*dy")
+    for form in FORMS
 ]

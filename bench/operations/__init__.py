@@ -1,0 +1,1 @@
+"""Times what is not training, beside its peers."""

@@ -1,0 +1,1 @@
+"""Times training on shapes that a seeded generator draws."""
