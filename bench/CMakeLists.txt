@@ -2,12 +2,6 @@
 
 add_executable(cogway-bench-ceiling EXCLUDE_FROM_ALL Ceiling.cpp)
 target_link_libraries(cogway-bench-ceiling PRIVATE CogwayExecutor)
-if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
-  set(native -mcpu=native)
-else()
-  set(native -march=native)
-endif()
-target_compile_options(cogway-bench-ceiling PRIVATE -O2 -ffp-contract=fast ${native})
 
 add_executable(cogway-bench-matmul EXCLUDE_FROM_ALL Matmul.cpp)
 cogway_use_mlir(cogway-bench-matmul)

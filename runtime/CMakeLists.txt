@@ -25,12 +25,14 @@ find_package(Threads REQUIRED)
 # Enough to run a program on a CPU. Besides the C++ library it needs only headers,
 # so its sources cross-compile as they are.
 add_library(CogwayExecutor STATIC
+  CPU/Ceilings.cpp
   CPU/CpuDevice.cpp
   CPU/Host.cpp
   CPU/Pages.cpp
   CPU/ThreadPool.cpp
   Collectives/Group.cpp
   Executor/Executor.cpp
+  Executor/Profile.cpp
   Program/ProductShape.cpp
   Program/Program.cpp
   Program/Verifier.cpp
@@ -203,6 +205,7 @@ add_library(CogwayRuntime STATIC
   Training/Metrics.cpp
   Training/OutputFolder.cpp
   Training/Plan.cpp
+  Training/ProfileReport.cpp
   Training/Progress.cpp
   Training/Schedule.cpp
   Training/Settings.cpp

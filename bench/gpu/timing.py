@@ -17,7 +17,7 @@ from bench.markdown import format_seconds
 MOST_TOKENS_FOR_GRAPHS = 32768
 PROFILED_KERNELS = 12
 PROFILE_LINE = re.compile(
-    r"^ *([\d.]+%) +[\d.]+ +([\d.]+) +\d+ +([\d.]+) +(\S+)$", re.MULTILINE
+    r"^ *([\d.]+%) +([\d.]+) +\d+ +([\d.]+) .*? ([a-z_]+[\dx_]*)(?: |$)", re.MULTILINE
 )
 
 

@@ -171,7 +171,7 @@ class Race:
         rows = [
             line.split() for line in log.splitlines() if re.match(r" *[\d.]+%", line)
         ]
-        times = {row[-1]: float(row[2]) for row in rows}
+        times = {row[min(8, len(row) - 1)]: float(row[1]) for row in rows}
         return (
             sum(t for name, t in times.items() if SELECTION.match(name))
             / times["total"]

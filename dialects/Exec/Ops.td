@@ -277,8 +277,17 @@ def Exec_CodeOp : Exec_Op<"code",
     ABI's signature, and each worker needs `scratch` bytes of its own. For a GPU
     it holds stages with their functions, a product, or both, and they share
     `scratch`.
+
+    The other attributes are for `--profile`: the kernel's matrix work and the
+    type of those operands, the bytes that it reads and writes, the `train` ops
+    that it came from, and where they stand in the model.
   }];
-  let arguments = (ins SymbolNameAttr:$sym_name, Exec_Bytes:$scratch);
+  let arguments = (ins SymbolNameAttr:$sym_name, Exec_Bytes:$scratch,
+                       OptionalAttr<Train_DimAttr>:$flops,
+                       OptionalAttr<TypeAttr>:$operands_element,
+                       OptionalAttr<Train_DimAttr>:$traffic,
+                       OptionalAttr<StrAttr>:$source_ops,
+                       OptionalAttr<StrAttr>:$origin);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = "$sym_name `scratch` $scratch attr-dict-with-keyword $region";
 }

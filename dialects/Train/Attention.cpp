@@ -136,14 +136,13 @@ LogicalResult AttentionGradOp::canonicalize(AttentionGradOp op,
 }
 
 /// The work of one of attention's matrix products.
-static int64_t getProductFlops(const AttentionSpec &spec) {
+static Dim getProductFlops(const AttentionSpec &spec) {
   Dim keys = cast<SegmentsType>(spec.keySegments.getType()).getLongest();
-  return (product(typeOf(spec.query).getShape()) * keys * (spec.causal ? 1 : 2))
-      .getBound();
+  return product(typeOf(spec.query).getShape()) * keys * (spec.causal ? 1 : 2);
 }
 
-int64_t AttentionOp::getFlops() { return 2 * getProductFlops(getSpec()); }
-int64_t AttentionGradOp::getFlops() { return 5 * getProductFlops(getSpec()); }
+Dim AttentionOp::getFlops() { return getProductFlops(getSpec()) * 2; }
+Dim AttentionGradOp::getFlops() { return getProductFlops(getSpec()) * 5; }
 
 bool AttentionOp::takesConcat() { return false; }
 bool AttentionGradOp::takesConcat() { return true; }

@@ -54,7 +54,7 @@ def CompositeOp : Train_Interface<"CompositeOp"> {
 def SkeletonOp : Train_Interface<"SkeletonOp"> {
   let description = "An op with a loop skeleton of its own: one to a kernel.";
   let methods = [
-    InterfaceMethod<"Its matrix work at the bounds.", "int64_t", "getFlops">,
+    InterfaceMethod<"Its matrix work.", "::cogway::train::Dim", "getFlops">,
     InterfaceMethod<"Whether pointwise consumers can run inside it.",
       "bool", "takesEpilogue", (ins), "", "return false;">,
     InterfaceMethod<"Whether it can write its results as pieces of one concat.",

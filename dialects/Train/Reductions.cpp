@@ -81,9 +81,9 @@ Tensors MatmulOp::buildGradient(Builder &b, ArrayRef<Tensor> dy) {
   return {matmul(gradient, rhs.transpose()), matmul(lhs.transpose(), gradient)};
 }
 
-int64_t MatmulOp::getFlops() {
+Dim MatmulOp::getFlops() {
   const Dim &depth = getLhs().getType().getShape().back();
-  return (product(getType().getShape()) * depth * 2).getBound();
+  return product(getType().getShape()) * depth * 2;
 }
 
 bool MatmulOp::takesEpilogue() { return true; }

@@ -66,7 +66,7 @@ class Train_ScatterBase<string mnemonic, Type type, list<Trait> traits>
     rule.operands.push_back(std::exchange(rule.results[0], rule.operands[0]));
     return rule;
   }
-  int64_t $cppClass::getFlops() { return 0; }
+  Dim $cppClass::getFlops() { return 0; }
   ::mlir::OpOperand *$cppClass::getOverwritten() { return &getTableMutable(); }
 }]> {
   string usage = "An index out of range is clamped into it.\n\n```mlir\n%y = train." #

@@ -21,7 +21,7 @@ def Train_TopKOp : Train_Op<"top_k", [FullPrecision, HasDecomposition]> {
 
 class Train_SparseOp<string mnemonic, list<string> methods = []>
     : Train_Op<mnemonic, [DeclareOpInterfaceMethods<SkeletonOp, methods>], [{
-  int64_t $cppClass::getFlops() { return 0; }
+  Dim $cppClass::getFlops() { return 0; }
 }]> {
   let hasVerifier = 1;
 }

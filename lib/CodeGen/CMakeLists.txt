@@ -22,4 +22,5 @@ cogway_add_library(CogwayCodeGen
   RowSkeleton.cpp
   ScatterSkeleton.cpp
   SparseSkeletons.cpp
+  Work.cpp
   LINK CogwayExecDialect CogwayTarget)

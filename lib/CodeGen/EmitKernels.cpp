@@ -4,6 +4,7 @@
 #include "dialects/Exec/Ops.h"
 #include "lib/CodeGen/CUDA/Instructions.h"
 #include "lib/CodeGen/Skeletons.h"
+#include "lib/CodeGen/Work.h"
 #include "runtime/ABI/Kernel.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -93,7 +94,7 @@ static LogicalResult emitKernels(ModuleOp module, StringRef targetName) {
         return kernel.emitOpError()
                << "uses " << symbol.name << ", which exec.dimensions lacks";
     Builder b(kernel.getLoc(), kernel);
-    work.emplace_back(kernel, exec::CodeOp::create(b, kernel.getSymName(), 0));
+    work.emplace_back(kernel, createCode(b, kernel));
     Source &source = sources[kernel.getSymName()];
     source = {kernel.getSymName(), kernel.getBody(), symbols, {}, &*machine};
     source.alignments.assign(source.getBufferTypes().size(), abi::kAlignment);

@@ -130,6 +130,7 @@ public:
       kernel.name = code.getSymName();
       kernel.scratch_bytes = code.getScratch();
       kernels[kernel.name] = index;
+      kernel.work = translateWork(code);
       if (machine.gpu)
         translate(code, (*compiled)[index], kernel);
     }
@@ -141,6 +142,19 @@ public:
   }
 
 private:
+  std::unique_ptr<schema::WorkT> translateWork(exec::CodeOp code) const {
+    if (!code.getFlops() || !code.getTraffic())
+      return nullptr;
+    auto work = std::make_unique<schema::WorkT>();
+    work->flops = translate(code.getFlopsAttr().getValue());
+    if (std::optional<Type> element = code.getOperandsElement())
+      work->element = cogway::translate(*element);
+    work->bytes = translate(code.getTrafficAttr().getValue());
+    work->ops = code.getSourceOps().value_or("");
+    work->origin = code.getOrigin().value_or("");
+    return work;
+  }
+
   void translate(exec::CodeOp code, const std::string &ptx,
                  schema::KernelT &kernel) const {
     for (auto op : code.getOps<exec::StageOp>()) {

@@ -3,8 +3,7 @@
 
 #include "lib/Transforms/Eager.h"
 
-#include "llvm/Support/Path.h"
-
+#include "cogway/Analysis/Locations.h"
 using namespace mlir;
 using namespace cogway::train;
 
@@ -46,18 +45,6 @@ void separateFromForward(Operation *op,
       use.set(barrier);
     }
   }
-}
-
-/// `file:line:column`, or a path in a built-in model's tree of modules.
-static std::string describe(Location location, bool withFolder) {
-  if (auto file = location->findInstanceOf<FileLineColLoc>()) {
-    StringRef path = file.getFilename();
-    return ((withFolder ? path : llvm::sys::path::filename(path)) + ":" +
-            Twine(file.getLine()) + ":" + Twine(file.getColumn()))
-        .str();
-  }
-  auto name = location->findInstanceOf<NameLoc>();
-  return name && !name.getName().empty() ? name.getName().str() : "model";
 }
 
 /// Whether `op` is meant to give infinities: a mask, or a maximum that may be

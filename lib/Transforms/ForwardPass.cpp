@@ -62,7 +62,7 @@ static bool canFuseOperands(Operation *op) {
 static double estimateCost(Operation *op, double elementCost) {
   // Attention also has a softmax to compute, and smaller tiles.
   if (SkeletonOp skeleton = findSkeleton(op))
-    return static_cast<double>(skeleton.getFlops()) *
+    return static_cast<double>(skeleton.getFlops().getBound()) *
            (skeleton.takesEpilogue() ? 1 : 2);
   Value walked =
       isa<ReduceOp, PartialSumOp>(op) ? op->getOperand(0) : op->getResult(0);

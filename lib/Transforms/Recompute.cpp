@@ -146,7 +146,7 @@ static void summarise(const ForwardPass &forward, ArrayRef<Move> moves,
       SkeletonOp op = findSkeleton(forward.results[index].getDefiningOp());
       if (!op || !repeated.insert(op).second)
         continue;
-      flops += op.getFlops();
+      flops += op.getFlops().getBound();
       if (op.takesEpilogue() && forward.values[index].layer < forward.layers)
         layers.insert(forward.values[index].layer);
     }

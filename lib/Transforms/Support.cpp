@@ -101,7 +101,7 @@ int64_t countFlops(Block &block) {
   int64_t flops = 0;
   for (Operation &op : block) {
     if (auto skeleton = dyn_cast<SkeletonOp>(op))
-      flops += skeleton.getFlops();
+      flops += skeleton.getFlops().getBound();
     else if (auto fusion = dyn_cast<FusionOp>(op))
       flops += countFlops(*fusion.getBody());
     else if (auto loop = dyn_cast<ChunkedOp>(op))

@@ -1,11 +1,11 @@
 #include "runtime/CPU/CpuDevice.h"
 
 #include "runtime/ABI/Kernel.h"
+#include "runtime/CPU/Ceilings.h"
 #include "runtime/CPU/FlushToZero.h"
 #include "runtime/CPU/Host.h"
 #include "runtime/CPU/Pages.h"
 #include "runtime/CPU/ThreadPool.h"
-#include "runtime/Support/Stopwatch.h"
 
 #include <algorithm>
 #include <optional>
@@ -17,7 +17,8 @@ class CpuDevice final : public Device {
 public:
   CpuDevice(const schema::Executable &executable, int64_t arenaBytes,
             int threads, Group &group)
-      : group(group), arena(arenaBytes, "the model"),
+      : executable(executable), threads(threads), group(group),
+        arena(arenaBytes, "the model"),
         code(executable.image()->size(), "the kernels"),
         pool(threads, getScratchBytes(executable)) {
     std::byte *image = code.getBytes().data();
@@ -34,6 +35,9 @@ public:
   int64_t getCapacity() const override {
     return getUsableMemory() / group.getLocalSize();
   }
+  Ceilings measureCeilings() const override {
+    return measureCpuCeilings(findVectorUnit(executable), threads);
+  }
 
   void write(int64_t offset, std::span<const std::byte> source) override {
     std::ranges::copy(source, getArena().data() + offset);
@@ -44,32 +48,36 @@ public:
   }
   void wait() override {}
 
-  void begin(const schema::Entry &entry, std::span<KernelTime> times) override {
+  void begin(const schema::Entry &entry, Profile *times) override {
     profile = times;
     flushToZero.emplace();
   }
   void launch(const Launch &launch) override {
     const schema::Dispatch &dispatch = *launch.dispatch;
     locateBuffers(dispatch, launch.iteration, getArena().data(), buffers);
-    std::optional<Stopwatch> stopwatch;
-    if (!profile.empty())
-      stopwatch.emplace();
-    pool.run(
-        kernels[dispatch.kernel()],
-        {buffers.data(), launch.dimensions.data(), dispatch.scalars()->data()});
-    if (stopwatch)
-      profile[dispatch.kernel()].add(stopwatch->getSeconds());
+    abi::Kernel kernel = kernels[dispatch.kernel()];
+    ThreadPool::Arguments arguments{buffers.data(), launch.dimensions.data(),
+                                    dispatch.scalars()->data()};
+    if (!profile)
+      return pool.run(kernel, arguments);
+    double start = profile->getTime();
+    pool.run(kernel, arguments);
+    double seconds = profile->getTime() - start;
+    profile->add(dispatch, launch.dimensions, start, seconds,
+                 pool.countWorkgroups(kernel, arguments, Profile::kManyCores));
   }
   void start(const Collective &collective) override { group.start(collective); }
   void awaitCollective() override { group.wait(); }
   void finish() override { flushToZero.reset(); }
 
 private:
+  const schema::Executable &executable;
+  int threads;
   Group &group;
   Pages arena;
   Pages code;
   std::vector<abi::Kernel> kernels;
-  std::span<KernelTime> profile;
+  Profile *profile = nullptr;
   /// Kept between launches only so that its memory is.
   std::vector<void *> buffers;
   std::optional<FlushToZero> flushToZero;

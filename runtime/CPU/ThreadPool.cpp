@@ -67,9 +67,7 @@ ThreadPool::ThreadPool(int workers, int64_t scratchBytes)
 }
 
 void ThreadPool::run(abi::Kernel kernel, const Arguments &arguments) {
-  int64_t workgroups =
-      kernel(arguments.buffers, arguments.dimensions, arguments.scalars,
-             scratch.getBytes().data(), workers, abi::kCountWorkgroups);
+  int64_t workgroups = countWorkgroups(kernel, arguments, workers);
   job = {kernel, arguments, workgroups};
   if (workgroups <= 1 || workers == 1) {
     for (int64_t workgroup = 0; workgroup < workgroups; ++workgroup)

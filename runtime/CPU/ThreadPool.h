@@ -38,6 +38,13 @@ public:
   /// own floating-point mode; the other workers always flush to zero.
   void run(abi::Kernel kernel, const Arguments &arguments);
 
+  /// Into how many the kernel would cut its work for so many workers.
+  int64_t countWorkgroups(abi::Kernel kernel, const Arguments &arguments,
+                          int64_t forWorkers) const {
+    return kernel(arguments.buffers, arguments.dimensions, arguments.scalars,
+                  scratch.getBytes().data(), forWorkers, abi::kCountWorkgroups);
+  }
+
 private:
   /// Counters that different cores write are this far apart. Adjacent 64-byte
   /// lines are prefetched in pairs.

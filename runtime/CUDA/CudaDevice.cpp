@@ -108,8 +108,7 @@ public:
     ranges.mark("wait", [&] { transfers.wait(); });
   }
 
-  void begin(const schema::Entry &called,
-             std::span<KernelTime> times) override {
+  void begin(const schema::Entry &called, Profile *times) override {
     entry = &called;
     profile = times;
     launches.clear();
@@ -175,13 +174,14 @@ private:
   void run(size_t first, size_t end) {
     if (first == end)
       return;
-    call.isTimed = !profile.empty();
+    call.isTimed = profile != nullptr;
     call.work.assign(&launches[first], launches.data() + end);
     while (call.isTimed && events.size() <= call.work.size())
       events.push_back(gpu.makeEvent(0));
+    double start = profile ? profile->getTime() : 0;
     graphs.run(call);
-    if (call.isTimed)
-      addTimes();
+    if (profile)
+      addTimes(start);
   }
 
   Owned<std::byte> allocateArena() const {
@@ -270,13 +270,20 @@ private:
   }
 
   /// The next call records the same events, so this has to wait.
-  void addTimes() {
+  void addTimes(double start) {
     transfers.wait();
     for (size_t index = 0; index < call.work.size(); ++index) {
       float milliseconds = 0;
       gpu.driver.eventElapsedTime(&milliseconds, events[index].get(),
                                   events[index + 1].get());
-      profile[call.work[index].dispatch->kernel()].add(milliseconds / 1e3);
+      const Work &work = call.work[index];
+      const schema::Kernel &kernel = getKernel(*work.dispatch);
+      profile->add(
+          *work.dispatch,
+          std::span(dimensionRows).subspan(work.dimensionRow, bounds.size()),
+          start, milliseconds / 1e3,
+          kernel.product() ? 0 : kernel.stages()->Get(0)->blocks());
+      start += milliseconds / 1e3;
     }
   }
 
@@ -301,7 +308,7 @@ private:
   std::unique_ptr<Collectives> collectives;
 
   const schema::Entry *entry = nullptr;
-  std::span<KernelTime> profile;
+  Profile *profile = nullptr;
   std::vector<Work> launches;
   std::vector<Cut> cuts;
   std::vector<Transfer> cutTransfers;

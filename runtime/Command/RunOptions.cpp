@@ -149,7 +149,7 @@ void addTrainOptions(CLI::App &command, RunOptions &options) {
   addCheckpointOptions(command, options);
   addStopOnNonFinite(command, options);
   command.add_flag("--profile", options.profile,
-                   "Print the time spent in each kernel");
+                   "Print the time in each kernel, and write a Chrome trace");
   command
       .add_option("--dump", options.dump,
                   "In eager mode, write the tensors with these names to dumps/")

@@ -4,12 +4,12 @@
 #define COGWAY_RUNTIME_EXECUTOR_DEVICE_H
 
 #include "runtime/Collectives/Group.h"
+#include "runtime/Executor/Profile.h"
 #include "runtime/Program/Program.h"
 
 #include <cstddef>
 #include <cstdint>
 #include <span>
-#include <string>
 #include <vector>
 
 namespace cogway::runtime {
@@ -32,18 +32,6 @@ inline void locateBuffers(const schema::Dispatch &dispatch, int64_t iteration,
                       iteration * binding->stride());
 }
 
-/// The time spent in one kernel.
-struct KernelTime {
-  std::string name;
-  int64_t calls = 0;
-  double seconds = 0;
-
-  void add(double callSeconds) {
-    ++calls;
-    seconds += callSeconds;
-  }
-};
-
 /// Holds one program's arena and kernels. One thread at a time may use it.
 /// Copies and launches take effect in order, but perhaps only by the next
 /// `wait`.
@@ -55,6 +43,8 @@ public:
   virtual std::span<std::byte> getArena() = 0;
   /// How many bytes of memory the device has in all, for this rank.
   virtual int64_t getCapacity() const = 0;
+  /// Takes about a second. A device that cannot measure them gives zeros.
+  virtual Ceilings measureCeilings() const { return {}; }
 
   /// Copies into the arena. `source` is free at once.
   virtual void write(int64_t offset, std::span<const std::byte> source) = 0;
@@ -64,9 +54,8 @@ public:
   virtual void wait() = 0;
 
   /// A call is the launches between `begin` and `finish`. Unless `profile` is
-  /// empty, each kernel's time is in it when `finish` returns.
-  virtual void begin(const schema::Entry &entry,
-                     std::span<KernelTime> profile) = 0;
+  /// null, each launch is in it when `finish` returns.
+  virtual void begin(const schema::Entry &entry, Profile *profile) = 0;
   virtual void launch(const Launch &launch) = 0;
   /// Later launches run beside the collective. Its list of transfers needs to
   /// last only until this returns.

@@ -44,9 +44,7 @@ static int64_t locateState(const Program &program, std::string_view name,
 Executor::Executor(Program program, std::unique_ptr<Device> device,
                    Group &group)
     : program(std::move(program)), device(std::move(device)), group(&group),
-      dimensions(this->program.getBounds()) {
-  for (const schema::Kernel *kernel : *this->program->executable()->kernels())
-    profile.push_back({.name = kernel->name()->str()});
+      dimensions(this->program.getBounds()), profile(this->program) {
   for (const schema::State *state : *this->program->states())
     if (state->contents())
       this->device->write(state->offset(),
@@ -147,8 +145,7 @@ void Executor::call(std::string_view entry) {
 }
 
 void Executor::begin(const schema::Entry &entry) {
-  device->begin(entry,
-                std::span(profile).first(profiling ? profile.size() : 0));
+  device->begin(entry, profiling ? &profile : nullptr);
 }
 
 /// To the device, the call ends here and another starts.

@@ -83,8 +83,7 @@ public:
 
   /// While this is on, every dispatch is timed.
   void setProfiling(bool enabled) { profiling = enabled; }
-  /// In the order of the program's kernels.
-  std::span<const KernelTime> getProfile() const { return profile; }
+  Profile &getProfile() { return profile; }
 
 private:
   void begin(const schema::Entry &entry);
@@ -100,7 +99,7 @@ private:
   /// Kept between collectives only so that its memory is.
   std::vector<Transfer> transfers;
   int64_t bytesSent = 0;
-  std::vector<KernelTime> profile;
+  Profile profile;
   bool profiling = false;
   Observer observer;
   Sender sender;

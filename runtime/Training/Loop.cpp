@@ -8,6 +8,7 @@
 #include "runtime/Support/Text.h"
 #include "runtime/Training/Interrupts.h"
 #include "runtime/Training/Metrics.h"
+#include "runtime/Training/ProfileReport.h"
 #include "runtime/Training/Progress.h"
 #include "runtime/Training/Summary.h"
 
@@ -73,14 +74,15 @@ public:
       evaluateIfDue();
     }
     progress.endLine();
-    if (options.profile)
-      printProfile(executor.getProfile(), state.step - start.step - 1);
     if (isBystander())
       return isLastStep() ? 0 : 128 + signal;
     bool isCutShort = state.step < plan.totalSteps ||
                       (plan.evalData && !evaluation) ||
                       (cluster && cluster->getNews().areOthersTraining);
     int status = isCutShort ? suspend() : finish();
+    // After the peak memory is known, since measuring bandwidth takes some.
+    if (options.profile && output)
+      reportProfile(executor, output->getTrace());
     // Until the chief has written all, no signal may end another rank.
     agree();
     return status;
@@ -246,6 +248,8 @@ private:
     state.examplesPerSecond = throughput.get();
     if (step.step == start.step + 1)
       times.firstStep = step.seconds;
+    else if (options.profile)
+      executor.getProfile().endStep(step.step, step.seconds);
 
     if (metrics)
       metrics->addStep(step);

@@ -19,6 +19,7 @@ namespace fs = std::filesystem;
 namespace cogway::runtime {
 
 static constexpr const char *kMetrics = "metrics.jsonl";
+static constexpr const char *kTrace = "summaries/trace.json";
 static constexpr const char *kLossCurve = "loss.svg";
 static constexpr const char *kSummaries = "summaries";
 static constexpr const char *kSummary = "summaries/training_summary.txt";
@@ -42,7 +43,7 @@ FileSet listModelFiles(const schema::Recipe &recipe, const DataRules &rules) {
 
 static void checkNothingIsReplaced(const fs::path &path,
                                    std::vector<std::string> names) {
-  names.insert(names.end(), {kMetrics, kLossCurve, kSummary,
+  names.insert(names.end(), {kMetrics, kLossCurve, kTrace, kSummary,
                              fs::path(kEncoder) / kWeightsFile});
   for (const std::string &name : names)
     if (fs::exists(fs::symlink_status(path / name)))
@@ -82,6 +83,7 @@ OutputFolder::OutputFolder(fs::path path, FileSet files,
 
 fs::path OutputFolder::getMetrics() const { return path / kMetrics; }
 fs::path OutputFolder::getEvents() const { return path / kEvents; }
+fs::path OutputFolder::getTrace() const { return path / kTrace; }
 
 TrainedModel OutputFolder::describe(StateStore &weights) const {
   const Program &program = weights.getProgram();

@@ -37,6 +37,7 @@ public:
   std::filesystem::path getCheckpoints() const { return path / kCheckpoints; }
   std::filesystem::path getMetrics() const;
   std::filesystem::path getEvents() const;
+  std::filesystem::path getTrace() const;
 
   /// Writes the model to `folder`, as transformers loads it. Of one with
   /// adapters, it writes only those.

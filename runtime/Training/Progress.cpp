@@ -5,8 +5,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <functional>
-#include <vector>
 
 namespace cogway::runtime {
 
@@ -50,32 +48,6 @@ void ProgressLine::endLine() {
   if (isLineOpen)
     printDiagnostic("\n");
   isLineOpen = false;
-}
-
-void printProfile(std::span<const KernelTime> kernels, int64_t steps) {
-  if (steps < 1) {
-    note("There is no profile: it leaves out the first step");
-    return;
-  }
-  std::vector<KernelTime> rows;
-  KernelTime total{.name = "total"};
-  for (const KernelTime &kernel : kernels) {
-    if (kernel.calls > 0)
-      rows.push_back(kernel);
-    total.calls += kernel.calls;
-    total.seconds += kernel.seconds;
-  }
-  std::ranges::sort(rows, std::greater(), &KernelTime::seconds);
-  rows.push_back(total);
-
-  note("Time in each kernel, over {}:", formatCount(steps, "step"));
-  note("{:>6} {:>9} {:>9} {:>9} {:>9}  kernel", "share", "seconds", "ms/step",
-       "calls", "us/call");
-  for (const KernelTime &row : rows)
-    note("{:5.1f}% {:9.3f} {:9.3f} {:9} {:9.1f}  {}",
-         100 * row.seconds / total.seconds, row.seconds,
-         1e3 * row.seconds / static_cast<double>(steps), row.calls,
-         1e6 * row.seconds / static_cast<double>(row.calls), row.name);
 }
 
 } // namespace cogway::runtime

@@ -3,12 +3,10 @@
 #ifndef COGWAY_RUNTIME_TRAINING_PROGRESS_H
 #define COGWAY_RUNTIME_TRAINING_PROGRESS_H
 
-#include "runtime/Executor/Executor.h"
 #include "runtime/Support/Stopwatch.h"
 #include "runtime/Training/Metrics.h"
 
 #include <cstdint>
-#include <span>
 
 namespace cogway::runtime {
 
@@ -45,9 +43,6 @@ private:
   Totals overall;
   Stopwatch sinceShown;
 };
-
-/// Prints the time in each kernel over `steps` steps, largest first.
-void printProfile(std::span<const KernelTime> kernels, int64_t steps);
 
 } // namespace cogway::runtime
 

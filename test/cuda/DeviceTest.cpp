@@ -177,7 +177,7 @@ SPIN:
   executor.setProfiling(true);
   for (int rows : {11, 5, 11})
     checkAddition(executor, "T", rows);
-  std::span<const KernelTime> profile = executor.getProfile();
+  std::span<const KernelTotals> profile = executor.getProfile().getKernels();
   EXPECT_EQ(profile[0].calls, 8);
   EXPECT_EQ(profile[1].calls, 3);
   EXPECT_GT(profile[0].seconds, 0);

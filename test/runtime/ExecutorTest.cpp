@@ -150,8 +150,8 @@ TEST(ExecutorTest, RepeatsInChunks) {
   executor.call("main");
   executor.readOutput("main", "out", std::as_writable_bytes(std::span(output)));
   EXPECT_THAT(output, ElementsAre(11, 12, 13, 14, 15, 0));
-  EXPECT_EQ(executor.getProfile()[0].calls, 3);
-  EXPECT_GT(executor.getProfile()[0].seconds, 0);
+  EXPECT_EQ(executor.getProfile().getKernels()[0].calls, 3);
+  EXPECT_GT(executor.getProfile().getKernels()[0].seconds, 0);
 }
 
 TEST(ExecutorTest, RejectsMisuse) {
