@@ -16,9 +16,11 @@ static int64_t getWidth(Value matrix) {
   return typeOf(matrix).getShape()[1].getBound();
 }
 
-Value findExtra(ValueRange extras, bool isFloat) {
-  auto found = llvm::find_if(
-      extras, [&](Value extra) { return typeOf(extra).isFloat() == isFloat; });
+Value findExtra(ValueRange extras, unsigned bits) {
+  auto found = llvm::find_if(extras, [&](Value extra) {
+    TensorType type = typeOf(extra);
+    return bits == 0 ? type.isFloat() : type.getElement().isInteger(bits);
+  });
   return found == extras.end() ? Value() : *found;
 }
 
@@ -47,7 +49,8 @@ static AttentionSpec buildSpec(Op op) {
           rate,
           op.getStream().value_or(0),
           op.getBias(),
-          getLength(op.getBias()) / op.getHeads()};
+          getLength(op.getBias()) / op.getHeads(),
+          op.getKeyMask()};
 }
 
 AttentionSpec AttentionOp::getSpec() { return buildSpec(*this); }
@@ -70,10 +73,11 @@ static LogicalResult verifyAttention(Op op) {
   SegmentsType keys = op.getKeySegments().getType();
   if (queries.getCount() != keys.getCount())
     return op.emitOpError("queries and keys differ in their examples");
-  SmallVector<Value> extras{op.getBias(), op.getRowKeys()};
+  SmallVector<Value> extras{op.getBias(), op.getKeyMask(), op.getRowKeys()};
   llvm::erase(extras, Value());
   if (!llvm::equal(extras, op.getExtras()))
-    return op.emitOpError("takes at most a bias and then row keys as extras");
+    return op.emitOpError(
+        "takes at most a bias, a key mask and then row keys as extras");
   if (int64_t length = getLength(op.getBias());
       op.getBias() && (length < 3 * op.getHeads() ||
                        length % (2 * op.getHeads()) != op.getHeads()))
@@ -93,6 +97,7 @@ static LogicalResult verifyAttention(Op op) {
       check("value", op.getValue(), {keys.getRows(), keyWidth}) &&
       check("output", op.getOutput(), {queries.getRows(), width}) &&
       check("log sum", op.getLogSum(), {op.getHeads(), queries.getRows()}) &&
+      check("key mask", op.getKeyMask(), {keys.getRows()}) &&
       check("row keys", op.getRowKeys(), {queries.getRows()}));
 }
 
@@ -198,6 +203,8 @@ public:
     Tensor visible = equal(perRow<SegmentIdsOp>(1), perRow<SegmentIdsOp>(2));
     if (spec.causal)
       visible = visible & (perRow<PositionsOp>(2) <= perRow<PositionsOp>(1));
+    if (spec.keyMask)
+      visible = visible & Tensor(b, spec.keyMask).broadcast(shape, {2});
     Tensor scaled = matmul(query, key.transpose()) * spec.scale;
     if (spec.bias)
       scaled = scaled + gather({b, spec.bias}, findBiasEntries());

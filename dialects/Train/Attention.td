@@ -5,15 +5,17 @@ class Train_AttentionBase<string mnemonic, list<Trait> traits = []>
                                    DeclareOpInterfaceMethods<SkeletonOp, ["takesConcat"]>]> {
   dag inputs = (ins Train_Floats:$query, Train_Floats:$key, Train_Floats:$value,
                     Train_Segments:$query_segments, Train_Segments:$key_segments);
-  dag options = (ins Variadic<AnyTypeOf<[Train_F32s, Train_Ints]>>:$extras, Train_Count:$heads,
+  dag options = (ins Variadic<AnyTypeOf<[Train_F32s, Train_Bools, Train_Ints]>>:$extras,
+                     Train_Count:$heads,
                      UnitAttr:$causal, OptionalAttr<Train_Real>:$scale,
                      OptionalAttr<Train_Real>:$rate, OptionalAttr<Train_Axis>:$stream);
   let hasVerifier = 1;
   let extraClassDeclaration = [{
     AttentionSpec getSpec();
-    /// These two are the `extras`. Either may be null.
-    ::mlir::Value getBias() { return findExtra(getExtras(), /*isFloat=*/true); }
-    ::mlir::Value getRowKeys() { return findExtra(getExtras(), /*isFloat=*/false); }
+    /// These three are the `extras`. Any may be null.
+    ::mlir::Value getBias() { return findExtra(getExtras(), /*bits=*/0); }
+    ::mlir::Value getKeyMask() { return findExtra(getExtras(), /*bits=*/1); }
+    ::mlir::Value getRowKeys() { return findExtra(getExtras(), /*bits=*/32); }
     void stopDropping() {
       removeRateAttr();
       if (getRowKeys())
@@ -33,11 +35,12 @@ def Train_AttentionOp : Train_AttentionBase<"attention", [LowPrecision, HasGradi
     `scale` defaults to `1 / sqrt(D)`. The second result is the log of each
     softmax's denominator, as `[heads, rows]`, and is a constant to autodiff.
 
-    The extras are a bias and then the `i32` row keys that a dropout `rate`
-    needs. Either may be left out. The bias is `f32[heads * (2 * R + 1)]`, and a
-    key that lies `d` positions before its query gets entry `R + d` of the
+    The extras are a bias, a key mask, and the `i32` row keys that a dropout
+    `rate` needs. Any may be left out. The bias is `f32[heads * (2 * R + 1)]`, and
+    a key that lies `d` positions before its query gets entry `R + d` of the
     head's, or the nearest that there is. For this, an example's last query and
-    last key count as one position.
+    last key count as one position. The mask is an `i1` for each row of the key,
+    and no query sees a key for which it is false.
 
     ```mlir
     %y, %lse = train.attention %q, %k, %v, %segments, %segments, %keys

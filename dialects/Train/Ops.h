@@ -64,10 +64,13 @@ struct AttentionSpec {
   /// Null without one. Each head has so many entries, an odd number.
   mlir::Value bias;
   int64_t biasWidth;
+  /// Null if no key is hidden.
+  mlir::Value keyMask;
 };
 
-/// The first of an attention's `extras` that holds floats, or else integers.
-mlir::Value findExtra(mlir::ValueRange extras, bool isFloat);
+/// The first of an attention's `extras` that holds integers of so many bits, or
+/// for 0, floats.
+mlir::Value findExtra(mlir::ValueRange extras, unsigned bits);
 
 Axes toIntegers(mlir::ArrayAttr array);
 

@@ -31,6 +31,14 @@ static LogicalResult verifyOnePerRow(Op op, StringRef name, TensorType type) {
   return verifyShape(op, name, type, op.getSegments().getType().getRows());
 }
 
+LogicalResult EvenSegmentsOp::verify() {
+  Dim rows = getType().getCount() * getType().getLongest();
+  if (getType().getRows() != rows)
+    return emitOpError() << "must cover " << rows.str() << " rows, not "
+                         << getType().getRows().str();
+  return success();
+}
+
 LogicalResult OffsetsOp::verify() {
   return verifyShape(*this, "result", getType(),
                      typeOf(getSegments()).getShape());

@@ -7,6 +7,19 @@ class Train_SegmentsOp<string mnemonic, list<Trait> traits = [HasDecomposition]>
   let hasVerifier = 1;
 }
 
+def Train_EvenSegmentsOp : Train_Op<"even_segments", [View]> {
+  let summary = "Examples that are all equally long";
+  let description = [{
+    With these, the rows of a dense batch can go wherever ragged ones can.
+
+    ```mlir
+    %segments = train.even_segments : segments<B, B*S, S>
+    ```
+  }];
+  let results = (outs Train_Segments:$result);
+  let hasVerifier = 1;
+}
+
 def Train_OffsetsOp : Train_SegmentsOp<"offsets", [View]> {
   let summary = "The row where each example starts, then the number of rows";
   let description = [{

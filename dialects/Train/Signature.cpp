@@ -196,10 +196,20 @@ static bool isInitializer(Attribute attribute) {
                             choice.begin()->getName().getValue());
 }
 
+static bool isCount(Attribute attribute) {
+  auto count = dyn_cast<DictionaryAttr>(attribute);
+  if (!count || count.size() != 2)
+    return false;
+  auto from = count.getAs<IntegerAttr>("from");
+  auto except = count.getAs<IntegerAttr>("except");
+  return from && except && from.getValue().isIntN(31) &&
+         except.getValue().isSignedIntN(32);
+}
+
 LogicalResult TrainDialect::verifyOperationAttribute(Operation *op,
                                                      NamedAttribute attribute) {
   if (attribute.getName() != kTokens)
-    return verifyNamed(op, attribute, {kConfig, kFolder});
+    return verifyNamed(op, attribute, {kConfig, kFolder, kWholeBatch});
   auto tokens = dyn_cast<DictionaryAttr>(attribute.getValue());
   auto isToken = [](NamedAttribute token) {
     auto id = dyn_cast<IntegerAttr>(token.getValue());
@@ -221,6 +231,8 @@ LogicalResult TrainDialect::verifyRegionArgAttribute(Operation *op, unsigned,
   if (attribute.getName() == kDecay)
     return expect(op, attribute, isa<BoolAttr>(value) || isFactor(value),
                   "true or false, or a number such as 0.1");
+  if (attribute.getName() == kCounted)
+    return expect(op, attribute, isCount(value), "{from = 0, except = -100}");
   if (attribute.getName() == kRateMultiplier)
     return expect(op, attribute, isFactor(value), "a number such as 0.5");
   if (attribute.getName() == kTable) {

@@ -21,6 +21,9 @@ inline constexpr llvm::StringLiteral kFolder = "train.folder";
 inline constexpr llvm::StringLiteral kTokens = "train.tokens";
 inline constexpr std::array<llvm::StringRef, 5> kTokenNames{
     "decoder_start", "begin", "end", "pad", "forced_first"};
+/// A module attribute that says why the loss is no sum over examples, so that a
+/// batch may not be cut into micro-batches or shared among ranks.
+inline constexpr llvm::StringLiteral kWholeBatch = "train.whole_batch";
 
 /// An argument has exactly one of these roles, whose value is its name.
 inline constexpr llvm::StringLiteral kInput = "train.input";
@@ -30,6 +33,10 @@ inline constexpr llvm::StringLiteral kOptimizerState = "train.optimizer_state";
 inline constexpr llvm::StringLiteral kAccumulator = "train.accumulator";
 /// State that lasts only until an entry point that has no cache is called.
 inline constexpr llvm::StringLiteral kCache = "train.cache";
+
+/// On a field of the data, `{from = 1, except = -100}` makes `label_count` the
+/// number of its other integers, from that index of an example on.
+inline constexpr llvm::StringLiteral kCounted = "train.counted";
 
 /// A parameter's fresh values: `{normal = deviation}`, `{uniform = limit}`,
 /// `{constant = value}`, or `{truncated_normal = deviation}`, which is cut at

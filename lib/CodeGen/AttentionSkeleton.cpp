@@ -49,6 +49,12 @@ Lanes AttentionSkeleton::isInPast(Lanes keyPositions,
   return spec.causal ? keyPositions <= queryPositions : Lanes();
 }
 
+Lanes AttentionSkeleton::maskKeys(Lanes isSeen, Lanes keyRows) const {
+  Lanes isShown = ElementEmitter(kernel, keyRows.getWidth())
+                      .emit(spec.keyMask, {Index{keyRows}});
+  return isSeen ? isSeen & isShown : isShown;
+}
+
 Lanes AttentionSkeleton::findBiasEntry(Lanes distances) const {
   return min(max(distances + spec.biasWidth / 2, 0), spec.biasWidth - 1);
 }

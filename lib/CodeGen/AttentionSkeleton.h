@@ -25,6 +25,9 @@ protected:
   Lanes toScores(Lanes products, Lanes isSeen, Lanes bias) const;
   /// Whether causality lets a query see a key. Null if it always does.
   Lanes isInPast(Lanes keyPositions, Lanes queryPositions) const;
+  /// Narrows `isSeen`, which may be null, to the keys that the op's mask shows.
+  /// The op must have one. `keyRows` count from the batch's start.
+  Lanes maskKeys(Lanes isSeen, Lanes keyRows) const;
 
   /// Which of a head's biases is for keys at `distances` before their queries,
   /// as an `i32`, and its value.

@@ -104,10 +104,16 @@ Lanes ElementEmitter::compute(Operation *op, const Indices &indices) {
       .Case([&](IotaOp iota) {
         return perLane(indices[iota.getDim()], b.getI32Type());
       })
+      .Case([&](EvenSegmentsOp even) {
+        Lanes length = kernel->size(even.getType().getLongest());
+        return perLane(indices[0], b.getI32Type()) *
+               length.convert(b.getI32Type());
+      })
       .Case<BroadcastOp, TransposeOp>([&](auto view) {
         return emit(view.getInput(), mapToOperand(op, 0, indices));
       })
-      .Case<ReshapeOp, OffsetsOp>([&](auto) {
+      .Case([&](OffsetsOp of) { return emit(of.getSegments(), indices); })
+      .Case([&](ReshapeOp) {
         return load(cast<BlockArgument>(op->getOperand(0)),
                     typeOf(result).getShape(), indices);
       })

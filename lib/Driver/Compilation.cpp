@@ -121,6 +121,9 @@ Compilation::makeRecipe(bool withWeights) const {
     added.longest = field.longest;
     added.limit = field.limit;
     added.ignored = static_cast<uint8_t>(field.ignored);
+    added.ignored_label = field.ignoredLabel;
+    added.counted_from = field.countedFrom;
+    added.uncounted = field.uncounted;
   }
   if (options.dgc.isOn) {
     recipe->compression = std::make_unique<schema::CompressionT>();

@@ -95,7 +95,8 @@ static LogicalResult verifyInput(const Port &port, StringRef task) {
       {kPredictionWeights, {"f32[P]"}, {kMaskedLM, kBertPretrain}},
       {kLabelCount,
        {"f32[]"},
-       {kCausalLM, kMaskedLM, kBertPretrain, kClassifyTokens, kTranslate}},
+       {kCausalLM, kMaskedLM, kBertPretrain, kClassifyTokens, kTranslate,
+        kCustom}},
       {kExampleLabels, {"i32[B]"}, {kBertPretrain, kClassify}},
       {kExampleValues, {"f32[B]"}, {kRegress}},
       {kExampleCount, {"f32[]"}, {}},
@@ -114,11 +115,12 @@ static LogicalResult verifyInput(const Port &port, StringRef task) {
            << "there is no input called '" << port.name << "'. The inputs are "
            << llvm::join(names, ", ") << ", and " << abi::prefix::kData
            << "NAME for a field of the data";
-  if (task == kCustom && port.name != kRowKeys && port.name != kExampleCount)
+  if (task == kCustom &&
+      !llvm::is_contained({kRowKeys, kLabelCount, kExampleCount}, port.name))
     return emitError(value.getLoc())
            << "the input '" << port.name << "' does not go with fields of the "
-           << "data. Beside those there are " << kRowKeys << " and "
-           << kExampleCount;
+           << "data. Beside those there are " << kRowKeys << ", " << kLabelCount
+           << " and " << kExampleCount;
   if (!llvm::is_contained(input->types, spell(value.getType())))
     return emitError(value.getLoc())
            << "the input '" << port.name << "' must be "
@@ -172,7 +174,7 @@ static LogicalResult verifyArguments(const Signature &model) {
   if (model.getArguments(kParameter).empty())
     return emitError(model.getFunction().getLoc())
            << "@model has no " << kParameter << " to train";
-  return success();
+  return verifyCount(model);
 }
 
 /// The type of a result, where `classes` stands for any fixed size. Empty if

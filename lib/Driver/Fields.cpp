@@ -2,6 +2,7 @@
 
 #include "lib/Driver/Contract.h"
 #include "runtime/ABI/Names.h"
+#include "runtime/Data/Fields.h"
 
 using namespace mlir;
 using namespace cogway::train;
@@ -45,6 +46,25 @@ static SegmentsType findSegments(const Signature &model, const Dim &rows) {
   return {};
 }
 
+/// The name of a dense field's length, or else empty.
+static StringRef getDenseLength(ArrayRef<Dim> shape) {
+  bool isDense = shape.size() > 1 && getName(shape[0]) == kExamples &&
+                 getName(shape[1]) != kExamples;
+  return isDense ? getName(shape[1]) : "";
+}
+
+/// The sizes of one value, or of one item of a sequence.
+static ArrayRef<Dim> getItemShape(ArrayRef<Dim> shape) {
+  return shape.drop_front(getDenseLength(shape).empty() ? 1 : 2);
+}
+
+static bool isSizeOfSegments(const Signature &model, StringRef name) {
+  return llvm::any_of(listSegments(model), [&](SegmentsType type) {
+    return name == getName(type.getRows()) ||
+           name == getName(type.getLongest());
+  });
+}
+
 static LogicalResult verifySegments(const Signature &model, const Port &input) {
   Value value = input.tensor.get();
   auto error = [&] {
@@ -85,14 +105,42 @@ LogicalResult verifyField(const Signature &model, const Port &input) {
       (type.getElement().isF32() || type.getElement().isInteger(32)) &&
       (getName(type.getShape().front()) == kExamples ||
        findSegments(model, type.getShape().front())) &&
-      product(type.getShape().drop_front()).getStatic();
-  if (isValid)
+      product(getItemShape(type.getShape())).getStatic();
+  auto error = [&] {
+    return emitError(value.getLoc()) << "the input '" << input.name << "' ";
+  };
+  if (!isValid)
+    return error() << "must be f32 or i32, with B rows, B and a named length, "
+                   << "or the rows of an input '" << abi::prefix::kSegments
+                   << getFieldName(input) << "', and then fixed sizes, but is "
+                   << spell(value.getType());
+  if (StringRef length = getDenseLength(type.getShape());
+      !length.empty() && isSizeOfSegments(model, length))
+    return error() << "is dense, so it cannot share the size " << length
+                   << " with segments";
+  return success();
+}
+
+LogicalResult verifyCount(const Signature &model) {
+  std::vector<Port> counted;
+  llvm::copy_if(
+      model.getArguments(), std::back_inserter(counted),
+      [](const Port &port) { return port.attributes.contains(kCounted); });
+  for (const Port &port : counted)
+    if (port.role != kInput || !isField(port) ||
+        port.tensor.getType().isFloat() || counted.size() > 1)
+      return emitError(port.tensor.get().getLoc())
+             << kCounted << " may stand on just one input, which must be an "
+             << "i32 field of the data";
+  std::vector<Port> inputs = model.getArguments(kInput);
+  auto count = std::ranges::find(inputs, StringRef(abi::input::kLabelCount),
+                                 &Port::name);
+  if (count == inputs.end() || !counted.empty() ||
+      llvm::none_of(inputs, isField))
     return success();
-  return emitError(value.getLoc())
-         << "the input '" << input.name << "' must be f32 or i32, with B rows "
-         << "or those of an input '" << abi::prefix::kSegments
-         << getFieldName(input) << "', and then fixed sizes, but is "
-         << spell(value.getType());
+  return emitError(count->tensor.get().getLoc())
+         << "beside fields of the data, the input '" << count->name
+         << "' needs one that is marked " << kCounted;
 }
 
 runtime::Field describeField(const Signature &model, const Port &input) {
@@ -100,8 +148,17 @@ runtime::Field describeField(const Signature &model, const Port &input) {
   runtime::Field field;
   field.name = getFieldName(input);
   field.isFloat = input.tensor.getType().isFloat();
-  for (const Dim &dim : shape.drop_front())
+  for (const Dim &dim : getItemShape(shape))
     field.shape.push_back(dim.getBound());
+  if (auto count = input.attributes.getAs<DictionaryAttr>(kCounted)) {
+    field.countedFrom = count.getAs<IntegerAttr>("from").getInt();
+    field.uncounted =
+        static_cast<int32_t>(count.getAs<IntegerAttr>("except").getInt());
+  }
+  if (StringRef length = getDenseLength(shape); !length.empty()) {
+    field.rows = runtime::getDenseRows(length);
+    field.longest = length;
+  }
   if (SegmentsType segments = findSegments(model, shape.front())) {
     field.rows = getName(segments.getRows());
     field.longest = getName(segments.getLongest());
@@ -114,6 +171,10 @@ std::vector<std::string> listFieldSizes(const Signature &model) {
   for (SegmentsType type : listSegments(model))
     names.insert(names.end(), {getName(type.getRows()).str(),
                                getName(type.getLongest()).str()});
+  for (const Port &input : model.getArguments(kInput))
+    if (StringRef length = getDenseLength(input.tensor.getShape());
+        !length.empty() && !llvm::is_contained(names, length))
+      names.push_back(length.str());
   return names;
 }
 

@@ -15,6 +15,8 @@ bool isFieldSegments(const train::Port &input);
 /// For an input of either kind.
 mlir::LogicalResult verifyField(const train::Signature &model,
                                 const train::Port &input);
+/// Checks that `label_count` knows which field to count.
+mlir::LogicalResult verifyCount(const train::Signature &model);
 
 // These take a model whose inputs have been verified.
 

@@ -5,6 +5,7 @@
 #include "lib/Driver/Contract.h"
 #include "lib/Driver/Fields.h"
 #include "runtime/ABI/Names.h"
+#include "runtime/Data/Fields.h"
 #include "runtime/Data/Rules.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -29,22 +30,47 @@ static std::optional<int64_t> getExcessOverLongest(const Dim &dim) {
 }
 
 namespace {
+/// What some indices may be: from 0 to below a size, or what an op ignores.
+struct Range {
+  /// What both allow.
+  Range intersect(const Range &other) const {
+    Range both = ignored <= other.ignored ? *this : other;
+    both.below = std::min(below, other.below);
+    if (both.ignored == abi::Ignored::Label &&
+        !(allows(both.label) && other.allows(both.label)))
+      both.ignored = abi::Ignored::None;
+    return both;
+  }
+
+  bool allows(int32_t index) const {
+    return (index >= 0 && index < below) ||
+           (ignored == abi::Ignored::Label ? index == label
+                                           : abi::isIgnored(index, ignored));
+  }
+
+  bool operator==(const Range &) const = default;
+
+  int64_t below;
+  abi::Ignored ignored;
+  /// What `Ignored::Label` stands for.
+  int32_t label = abi::kIgnoredLabel;
+};
+
 /// Follows the indices of each indexing op back to where they come from.
 class Tracer {
 public:
-  /// Records that every element of `indices` must be below `size`, and what it
-  /// may be if it is negative.
-  void require(Value indices, int64_t size, abi::Ignored ignored) {
-    pending.emplace_back(indices, size);
+  /// Records that every element of `indices` must be in `range`.
+  void require(Value indices, const Range &range) {
+    pending.emplace_back(indices, range);
     while (!pending.empty()) {
-      auto [value, limit] = pending.pop_back_val();
-      auto [entry, isNew] = limits.try_emplace(value, limit, ignored);
-      Range &range = entry->second;
-      if (!isNew && range.below <= limit && range.ignored <= ignored)
+      auto [value, wanted] = pending.pop_back_val();
+      auto [entry, isNew] = limits.try_emplace(value, wanted);
+      Range narrowed = entry->second.intersect(wanted);
+      if (!isNew && narrowed == entry->second)
         continue;
-      range = {std::min(range.below, limit), std::min(range.ignored, ignored)};
+      entry->second = narrowed;
       if (Operation *op = value.getDefiningOp())
-        visit(op, limit);
+        visit(op, narrowed);
     }
   }
 
@@ -54,42 +80,63 @@ public:
       lower(length, size - *excess);
   }
 
-  struct Range {
-    int64_t below;
-    abi::Ignored ignored;
-  };
   DenseMap<Value, Range> limits;
   std::optional<int64_t> length;
 
 private:
-  void visit(Operation *op, int64_t limit) {
-    auto pass = [&](ValueRange values, int64_t below) {
+  /// What `choice`, an operand of `select`, may be. If it is compared with a
+  /// constant, it may also be what is then not chosen.
+  static Range widen(SelectOp select, Value choice, Range range) {
+    auto compare = select.getCondition().getDefiningOp<CompareOp>();
+    auto constant = compare && compare.getLhs() == choice
+                        ? compare.getRhs().getDefiningOp<ConstantOp>()
+                        : nullptr;
+    if (!constant || select.getLhs() == select.getRhs())
+      return range;
+    auto number = static_cast<int32_t>(constant.getNumber());
+    bool isFirst = choice == select.getLhs();
+    if (compare.getRelation() == (isFirst ? "!=" : "=="))
+      return {range.below, abi::Ignored::Label, number};
+    if (compare.getRelation() == (isFirst ? ">=" : "<") && number == 0)
+      return {range.below, abi::Ignored::Negative};
+    return range;
+  }
+
+  void visit(Operation *op, const Range &range) {
+    auto pass = [&](ValueRange values, const Range &wanted) {
       for (Value value : values)
-        pending.emplace_back(value, below);
+        pending.emplace_back(value, wanted);
     };
     TypeSwitch<Operation *>(op)
-        .Case([&](PositionsOp) { lower(length, limit); })
+        .Case([&](PositionsOp) { lower(length, range.below); })
         .Case([&](IotaOp iota) {
-          requireSize(iota.getType().getShape()[iota.getDim()], limit);
+          requireSize(iota.getType().getShape()[iota.getDim()], range.below);
         })
         .Case([&](AddOp add) {
-          for (unsigned side : {0, 1})
-            if (auto offset = add->getOperand(side).getDefiningOp<ConstantOp>())
-              pass(add->getOperand(1 - side),
-                   limit - static_cast<int64_t>(offset.getNumber()));
+          for (unsigned side : {0, 1}) {
+            auto offset = add->getOperand(side).getDefiningOp<ConstantOp>();
+            if (!offset)
+              continue;
+            Range moved = range;
+            moved.below -= static_cast<int64_t>(offset.getNumber());
+            pass(add->getOperand(1 - side), moved);
+          }
         })
         .Case<ShiftLabelsOp, GatherOp>(
-            [&](Operation *mover) { pass(mover->getOperand(0), limit); })
-        .Case([&](SelectOp) { pass(op->getOperands().drop_front(), limit); })
+            [&](Operation *mover) { pass(mover->getOperand(0), range); })
+        .Case([&](SelectOp select) {
+          for (Value choice : op->getOperands().drop_front())
+            pass(choice, widen(select, choice, range));
+        })
         .Case<ConcatOp, SplitOp>(
-            [&](Operation *mover) { pass(mover->getOperands(), limit); })
+            [&](Operation *mover) { pass(mover->getOperands(), range); })
         .Default([&](Operation *other) {
           if (other->hasTrait<View>())
-            pass(other->getOperands(), limit);
+            pass(other->getOperands(), range);
         });
   }
 
-  SmallVector<std::pair<Value, int64_t>> pending;
+  SmallVector<std::pair<Value, Range>> pending;
 };
 } // namespace
 
@@ -97,7 +144,7 @@ static Tracer trace(func::FuncOp model) {
   Tracer tracer;
   for (auto op : model.getOps<IndexingOp>())
     if (auto [indices, size] = op.getIndexRange(); size.getStatic())
-      tracer.require(indices, *size.getStatic(), op.getIgnored());
+      tracer.require(indices, {*size.getStatic(), op.getIgnored()});
   // A padded model may take its first `S` positions as a slice of their table.
   for (auto slice : model.getOps<SliceOp>()) {
     int64_t dim = slice.getDim();
@@ -122,7 +169,11 @@ static Limits inferCustomLimits(const Signature &model, const Tracer &tracer) {
         found != tracer.limits.end()) {
       field.limit = std::max<int64_t>(found->second.below, 1);
       field.ignored = found->second.ignored;
+      field.ignoredLabel = found->second.label;
     }
+    // An importer may have relied on the bound, so no option can raise it.
+    if (runtime::isDense(field) && input.tensor.getShape()[1].isBounded())
+      lower(limits.length, input.tensor.getShape()[1].getBound());
   }
   if (llvm::none_of(limits.fields, std::mem_fn(&runtime::Field::isSequence)))
     limits.declaredLength = 1;
@@ -144,9 +195,12 @@ static LogicalResult checkWidth(const Signature &model, StringRef name,
 FailureOr<Limits> inferLimits(func::FuncOp model) {
   Tracer tracer = trace(model);
   Signature signature(model);
-  if (inferTask(signature) == abi::task::kCustom)
-    return inferCustomLimits(signature, tracer);
-  Limits limits;
+  bool isCustom = inferTask(signature) == abi::task::kCustom;
+  Limits limits = isCustom ? inferCustomLimits(signature, tracer) : Limits();
+  if (auto why = model->getParentOp()->getAttrOfType<StringAttr>(kWholeBatch))
+    limits.whyWholeBatch = why.str();
+  if (isCustom)
+    return limits;
   limits.task = inferTask(signature);
   limits.length = tracer.length;
   for (const Symbol &symbol : collectSymbols(model))

@@ -23,6 +23,8 @@ struct Limits {
   std::optional<int64_t> declaredLength;
   /// Whether an input is `[B, S]`, so that short examples cost as much as long.
   bool isPadded = false;
+  /// Why a batch must be one pass on one rank. Empty if it need not be.
+  std::string whyWholeBatch;
   /// Those of a custom model.
   std::vector<runtime::Field> fields;
 };

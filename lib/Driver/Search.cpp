@@ -227,7 +227,8 @@ Fit Search::choose(const Fit &whole) {
       return std::nullopt;
     return findEffort(std::move(utmost), plain.getPeakBytes());
   };
-  if (options.microBatchSize || whole.bounds.getSize() == 1) {
+  if (options.microBatchSize || whole.bounds.getSize() == 1 ||
+      !source.limits.whyWholeBatch.empty()) {
     if (std::optional<Fit> fit = recomputeMore(whole))
       return std::move(*fit);
     refuse(smallest, whole.bounds);

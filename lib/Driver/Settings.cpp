@@ -171,6 +171,10 @@ Bounds::Bounds(const CompileOptions &options, const Limits &limits)
     fail("a micro-batch of {} examples of {} tokens is over the limit of {} "
          "tokens. Lower --micro-batch-size",
          examples, length, INT32_MAX);
+  if (!limits.whyWholeBatch.empty() && (ranks > 1 || accumulates()))
+    fail("the model needs each batch whole, because {}. So it cannot have a "
+         "smaller --micro-batch-size, or several --ranks",
+         limits.whyWholeBatch);
   if (isMasked(runtime::parseTask(limits.task)))
     predictions = options.maxPredictions.value_or(length);
   if (!limits.fields.empty() && (options.batchTokens || options.maxTokens))

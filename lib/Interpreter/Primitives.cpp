@@ -235,6 +235,12 @@ LogicalResult evaluatePrimitive(Operation *op, Operands x, const Sizes &sizes,
           y.elements[place] = static_cast<double>(at[dim]);
         });
       })
+      .Case([&](EvenSegmentsOp op) {
+        int64_t length = evaluate(op.getType().getLongest(), sizes);
+        forEachIndex(y, [&](const Index &at, size_t place) {
+          y.elements[place] = static_cast<double>(at[0] * length);
+        });
+      })
       .Case<ReshapeOp, OffsetsOp, MarkOp, BarrierOp>(
           [&](auto) { y.elements = x[0]->elements; })
       .Case([&](BroadcastOp op) { rearrange(*x[0], op.getDims(), y); })

@@ -103,7 +103,7 @@ private:
         return false;
       return attention.getQuerySegments() == segments &&
              attention.getCausal() == isSelf &&
-             attention.getLogSum().use_empty() &&
+             attention.getLogSum().use_empty() && !attention.getKeyMask() &&
              isTokens(attention.getQuery()) &&
              isTokens(attention.getKey()) == isSelf &&
              isTokens(attention.getValue()) == isSelf;

@@ -1,8 +1,10 @@
 #include "runtime/Data/Fields.h"
 
+#include "runtime/ABI/Names.h"
 #include "runtime/Support/Error.h"
 #include "runtime/Support/Text.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <limits>
@@ -18,11 +20,30 @@ static int32_t encode(double number, const Field &field) {
   if (number != std::trunc(number) || number < INT32_MIN || number > INT32_MAX)
     fail("\"{}\" has {}, which is not a 32-bit integer", field.name, number);
   auto index = static_cast<int32_t>(number);
-  if (field.limit > 0 && (index < 0 || index >= field.limit) &&
-      !abi::isIgnored(index, field.ignored))
+  bool isIgnored = field.ignored == abi::Ignored::Label
+                       ? index == field.ignoredLabel
+                       : abi::isIgnored(index, field.ignored);
+  if (field.limit > 0 && (index < 0 || index >= field.limit) && !isIgnored)
     fail("\"{}\" has {}, which is out of range: the model takes 0 to {}",
          field.name, index, field.limit - 1);
   return index;
+}
+
+bool isDense(const Field &field) {
+  return field.rows == getDenseRows(field.longest);
+}
+
+std::string getDenseRows(std::string_view length) {
+  return fmt::format("{}*{}", abi::dimension::kExamples, length);
+}
+
+/// The example has one token, so its labels serve only to be counted. A batch
+/// passes over the first, as it does for a causal model.
+static void countLabels(std::span<const double> numbers, const Field &field,
+                        Example &example) {
+  numbers = numbers.subspan(std::min(field.countedFrom, std::ssize(numbers)));
+  example.labels.resize(1 + numbers.size() -
+                        std::ranges::count(numbers, field.uncounted));
 }
 
 Example readFields(const JsonObject &row, const DataRules &rules) {
@@ -41,6 +62,8 @@ Example readFields(const JsonObject &row, const DataRules &rules) {
     if (length > rules.maxLength)
       fail("\"{}\" has {} items, but the bound (--max-length) is {}",
            field.name, length, rules.maxLength);
+    if (length == 0 && isDense(field))
+      fail("\"{}\" is empty", field.name);
     for (size_t other = 0; other < lengths.size(); ++other)
       if (rules.fields[other].rows == field.rows)
         checkSameLength(field.name, length, rules.fields[other].name,
@@ -50,6 +73,8 @@ Example readFields(const JsonObject &row, const DataRules &rules) {
     example.fields.push_back(static_cast<int32_t>(numbers.size()));
     for (double number : numbers)
       example.fields.push_back(encode(number, field));
+    if (field.countedFrom >= 0)
+      countLabels(numbers, field, example);
   }
   return example;
 }

@@ -8,6 +8,11 @@
 
 namespace cogway::runtime {
 
+/// Whether `field` is a sequence that the model takes as `[B, length, ...]`.
+bool isDense(const Field &field);
+/// The `rows` of such a field.
+std::string getDenseRows(std::string_view length);
+
 /// An example of `custom`, checked against `rules.fields`. The row's other
 /// members are passed over.
 Example readFields(const JsonObject &row, const DataRules &rules);

@@ -66,6 +66,9 @@ struct Field {
   std::string rows, longest;
   int64_t limit = 0;
   abi::Ignored ignored = abi::Ignored::None;
+  int32_t ignoredLabel = abi::kIgnoredLabel;
+  int64_t countedFrom = -1;
+  int32_t uncounted = 0;
 };
 
 /// As in Program.fbs.

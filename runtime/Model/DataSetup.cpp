@@ -53,7 +53,10 @@ DataRules describeData(const Program &program) {
                               flatbuffers::GetString(field->rows()),
                               flatbuffers::GetString(field->longest()),
                               field->limit(),
-                              static_cast<abi::Ignored>(field->ignored())});
+                              static_cast<abi::Ignored>(field->ignored()),
+                              field->ignored_label(),
+                              field->counted_from(),
+                              field->uncounted()});
   for (const schema::File *file : *recipe.files())
     if (isTokenizerFile(file->name()->string_view()))
       rules.tokenizerFiles[file->name()->str()] =

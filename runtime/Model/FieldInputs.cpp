@@ -1,6 +1,8 @@
 #include "runtime/Model/FieldInputs.h"
 
 #include "runtime/ABI/Names.h"
+#include "runtime/Data/Fields.h"
+#include "runtime/Support/Error.h"
 
 #include <algorithm>
 
@@ -19,15 +21,34 @@ std::span<const int32_t> FieldInputs::findSegments(size_t field,
   return segments;
 }
 
+/// What a dense model does with padding is its own affair, so none is made up.
+static void checkEvenLengths(const Field &field,
+                             std::span<const int64_t> starts) {
+  auto getLength = [&](size_t example) {
+    return (starts[example + 1] - starts[example]) / field.getWidth();
+  };
+  for (size_t example = 1; example + 1 < starts.size(); ++example)
+    if (getLength(example) != getLength(0))
+      fail("\"{}\" has {} items in one example of a batch and {} in another, "
+           "but the model is dense. Pad them to one length",
+           field.name, getLength(0), getLength(example));
+}
+
 void FieldInputs::setDimensions(Executor &executor, const Batch &batch,
                                 const MicroBatch &part) {
   for (size_t field = 0; field < fields.size(); ++field) {
     if (!fields[field].isSequence())
       continue;
+    if (isDense(fields[field]) && part.firstExample == 0 && part.examples > 0)
+      checkEvenLengths(fields[field], batch.fields[field].starts);
     std::span<const int32_t> starts = findSegments(field, batch, part);
     int32_t longest = 0;
     for (size_t example = 1; example < starts.size(); ++example)
       longest = std::max(longest, starts[example] - starts[example - 1]);
+    // A rank with no examples has a length all the same, as a model may divide
+    // by it.
+    if (isDense(fields[field]))
+      longest = std::max(longest, 1);
     executor.offerDimension(fields[field].rows, starts.back());
     executor.offerDimension(fields[field].longest, longest);
   }

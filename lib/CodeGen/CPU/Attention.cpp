@@ -165,8 +165,10 @@ protected:
   Lanes loadScores(const Span &block, Lanes key) const {
     Lanes bias =
         biases ? locateDiagonals(biases, block, key).load(panel) : Lanes();
-    return toScores((scores + key * panel).load(panel),
-                    isInPast(toPosition(block, key), positions), bias);
+    Lanes isSeen = isInPast(toPosition(block, key), positions);
+    if (spec.keyMask)
+      isSeen = maskKeys(isSeen, keyRows.start + block.start + key);
+    return toScores((scores + key * panel).load(panel), isSeen, bias);
   }
 
   Lanes findKept(const Span &block, Lanes key) const {

@@ -305,14 +305,21 @@ LanesList Sweep::findScores(const Step &step, Lanes head) const {
   if (spec.bias)
     for (int64_t row = 0; row < getRowCount(); ++row)
       biases[row] = loadBias(head, getDistances(step, row));
+  auto findKeyRows = [&](int64_t row) {
+    if (panelSide == Side::Keys)
+      return getBatchRow(row);
+    return swept.start + widen(min(getPositions(step), narrow(swept.size) - 1));
+  };
   auto convert = [&](bool masks) {
     LanesList scores;
     Lanes positions = masks ? getPositions(step) : Lanes();
-    for (int64_t row = 0; row < getRowCount(); ++row)
-      scores.push_back(toScores(
-          products[row],
-          masks ? isSeen(getPosition(row), positions, positions) : Lanes(),
-          biases[row]));
+    for (int64_t row = 0; row < getRowCount(); ++row) {
+      Lanes seen =
+          masks ? isSeen(getPosition(row), positions, positions) : Lanes();
+      if (spec.keyMask)
+        seen = maskKeys(seen, findKeyRows(row));
+      scores.push_back(toScores(products[row], seen, biases[row]));
+    }
     return scores;
   };
   return kernel.choose(

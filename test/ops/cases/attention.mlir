@@ -185,3 +185,21 @@ func.func @biased(%q: !q, %k: !k, %v: !k, %bias: !train.tensor<f32[44]>, %keys: 
       : (!q, !k, !k, !s, !ks, f32[44], i32[T]) -> (!q, f32[4, T])
   return %y : !q
 }
+
+// -----
+
+!q = !train.tensor<f32[B*S, 16]>
+!k = !train.tensor<f32[B*S, 8]>
+!ids = !train.tensor<i32[B*S]>
+!s = !train.segments<B, B*S, S>
+
+// A dense batch with holes in its mask, so that some queries see no key.
+func.func @masked(%q: !q, %k: !k, %v: !k, %shown: !ids {case.values = [0, 1, 1]}, %keys: !ids,
+                  %sizes: !train.segments<B, T, S> {case.lengths = [[1], [70, 70, 70]]}) -> !q {
+  %s = train.even_segments : !s
+  %zero = train.constant {value = 0} : !ids
+  %mask = train.compare %shown, %zero {relation = "!="} : (!ids, !ids) -> i1[B*S]
+  %y, %lse = train.attention %q, %k, %v, %s, %s, %mask, %keys {heads = 2, causal, rate = 0.1}
+      : (!q, !k, !k, !s, !s, i1[B*S], !ids) -> (!q, f32[2, B*S])
+  return %y : !q
+}

@@ -202,7 +202,7 @@ func.func @bias_with_no_middle(
 
 func.func @bias_after_row_keys(%q: !train.tensor<f32[T, 8]>, %s: !train.segments<B, T, S>,
                                %keys: !train.tensor<i32[T]>, %bias: !train.tensor<f32[6]>) {
-  // expected-error @+1 {{takes at most a bias and then row keys}}
+  // expected-error @+1 {{takes at most a bias, a key mask and then row keys}}
   %0:2 = train.attention %q, %q, %q, %s, %s, %keys, %bias {heads = 2}
       : (f32[T, 8], f32[T, 8], f32[T, 8], segments<B, T, S>, segments<B, T, S>, i32[T], f32[6])
       -> (f32[T, 8], f32[2, T])
