@@ -36,6 +36,7 @@ add_library(CogwayExecutor STATIC
   Program/ProductShape.cpp
   Program/Program.cpp
   Program/Verifier.cpp
+  Support/Caller.cpp
   Support/Error.cpp
   Support/Format.cpp
   Support/Text.cpp)
@@ -92,6 +93,7 @@ add_library(CogwayRuntime STATIC
   Command/CommandLine.cpp
   Command/HandOver.cpp
   Command/Help.cpp
+  Command/Keywords.cpp
   Command/Mistakes.cpp
   Command/Ranks.cpp
   Command/RecipeFile.cpp
@@ -110,6 +112,7 @@ add_library(CogwayRuntime STATIC
   Data/ExampleList.cpp
   Data/ExampleMaker.cpp
   Data/Fields.cpp
+  Data/Finishing.cpp
   Data/Header.cpp
   Data/Inputs.cpp
   Data/Intake.cpp
@@ -170,6 +173,7 @@ add_library(CogwayRuntime STATIC
   Support/Hash.cpp
   Support/Json.cpp
   Support/Random.cpp
+  Support/Self.cpp
   Support/TextReader.cpp
   Support/Suggest.cpp
   Tokenizer/AddedTokens.cpp
@@ -209,6 +213,7 @@ add_library(CogwayRuntime STATIC
   Training/Progress.cpp
   Training/Schedule.cpp
   Training/Settings.cpp
+  Training/Stepper.cpp
   Training/Summary.cpp
   Training/Trainer.cpp
   Weights/Adapters.cpp
@@ -216,6 +221,7 @@ add_library(CogwayRuntime STATIC
   Weights/Export.cpp
   Weights/Floats.cpp
   Weights/Folder.cpp
+  Weights/ReplacedWeights.cpp
   Weights/Safetensors.cpp
   Weights/States.cpp
   Weights/StoredWeights.cpp)
@@ -240,3 +246,5 @@ target_link_directories(CogwayGrpc PUBLIC ${GRPC_STATIC_LIBRARY_DIRS})
 target_link_libraries(CogwayGrpc
   PUBLIC CogwayRuntime
   PRIVATE "$<LINK_GROUP:RESCAN,${grpcArchives}>")
+
+add_subdirectory(Embedding)

@@ -11,6 +11,7 @@ cogway_add_library(CogwayDriver
   Limits.cpp
   Nesting.cpp
   Parameters.cpp
+  Passes.cpp
   Plan.cpp
   PlanFigures.cpp
   PlanPicture.cpp

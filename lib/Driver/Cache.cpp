@@ -8,6 +8,7 @@
 #include "runtime/Support/Hash.h"
 #include "runtime/Support/Text.h"
 
+#include "runtime/Support/Self.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Config/llvm-config.h"
 #include "llvm/Support/CachePruning.h"
@@ -34,7 +35,7 @@ static fs::path findCacheFolder() {
 /// Changes whenever the compiler is rebuilt. Empty if it cannot be told.
 static std::string identifyCompiler() {
   llvm::sys::fs::file_status binary;
-  if (llvm::sys::fs::status("/proc/self/exe", binary))
+  if (llvm::sys::fs::status(runtime::findOwnFile().native(), binary))
     return "";
   return fmt::format(
       "{} {} {}\n", LLVM_VERSION_STRING, binary.getSize(),

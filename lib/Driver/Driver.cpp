@@ -11,6 +11,7 @@
 #include "runtime/Training/Recorded.h"
 #include "runtime/Weights/Adapters.h"
 
+#include "runtime/Support/Self.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/Triple.h"
 
@@ -115,6 +116,8 @@ static int64_t countClasses(Command command, const Source &source,
         runtime::readClassNames(run.output.empty() ? run.init : run.output));
   std::vector<std::string> known =
       runtime::readClassNames(run.initEncoderOnly ? "" : run.init);
+  if (run.data.empty())
+    return std::ssize(known);
   return std::ssize(runtime::findClasses(
       run.data, runtime::parseTask(source.limits.task), run.columns,
       known.size() < 2 ? source.classes : known, run.threads));
@@ -129,7 +132,7 @@ static std::unique_ptr<Compilation> importFor(Command command,
   runtime::Task task = runtime::parseTask(source.limits.task);
   if (command == Command::Predict)
     runtime::checkPredicts(task, run);
-  if (!hasClasses(task) || options.classCount ||
+  if (!hasClasses(task) || options.classCount || options.modelText ||
       options.model.ends_with(".mlir"))
     return compilation;
   int64_t count = countClasses(command, source, run);
@@ -196,14 +199,32 @@ std::vector<uint8_t> compileForCommand(CompileOptions &options, Command command,
   return compile(*importFor(command, options, run), entries, withWeights);
 }
 
-void compileTrainer(const CompileOptions &options,
-                    const std::filesystem::path &stub,
-                    const std::filesystem::path &output) {
+void adaptToRun(CompileOptions &options, const runtime::RunOptions &run) {
+  options.replacesHead = true;
+  if (!run.output.empty())
+    reuseRecorded(run.output, options);
+  if (!run.data.empty() || !run.init.empty())
+    importFor(Command::Train, options, run);
+}
+
+std::vector<uint8_t> compileWhole(const CompileOptions &options,
+                                  bool withWeights) {
   auto entries = llvm::to_vector(kTrainEntries);
   entries.append({kPredict, kDecode, kExtend});
   Compilation compilation(options);
-  runtime::writeTrainer(
-      stub, compile(compilation, entries, /*withWeights=*/true), output);
+  return compile(compilation, entries, withWeights);
+}
+
+std::filesystem::path findStub(const CompileOptions &options) {
+  return runtime::findProgramFolder() /
+         (options.servers > 0 ? "cogway-trainer-grpc" : "cogway-trainer");
+}
+
+void compileTrainer(const CompileOptions &options,
+                    const std::filesystem::path &stub,
+                    const std::filesystem::path &output) {
+  runtime::writeTrainer(stub, compileWhole(options, /*withWeights=*/true),
+                        output);
 }
 
 } // namespace cogway::driver

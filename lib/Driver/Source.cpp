@@ -18,6 +18,7 @@
 
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Parser/Parser.h"
+#include "runtime/Model/ClassNames.h"
 #include "llvm/Support/MemoryBufferRef.h"
 
 using namespace mlir;
@@ -38,10 +39,8 @@ static void setFolder(ModuleOp module, const fs::path &folder) {
                       fs::weakly_canonical(fs::absolute(folder)).native()));
 }
 
-static OwningOpRef<ModuleOp> parseFile(Workspace &workspace,
-                                       const fs::path &path) {
-  // The lexer needs the null character that ends a string.
-  std::string text(runtime::MappedFile(path).getContents());
+OwningOpRef<ModuleOp> parseText(Workspace &workspace, const fs::path &path,
+                                const std::string &text) {
   if (isBytecode(llvm::MemoryBufferRef(text, path.native())))
     fail("{}: a model must be text, but this is MLIR bytecode", path.native());
   checkNesting(path.native(), text);
@@ -80,10 +79,14 @@ static std::string findTask(const CompileOptions &options,
 
 static OwningOpRef<ModuleOp> read(Workspace &workspace,
                                   const CompileOptions &options) {
+  if (options.modelText)
+    return parseText(workspace, options.model, *options.modelText);
   fs::path path = findModel(options.model);
   bool isFolder = fs::is_directory(path);
+  // The lexer needs the null character that ends a string.
   if (!isFolder && path.extension() == ".mlir")
-    return parseFile(workspace, path);
+    return parseText(workspace, path,
+                     std::string(runtime::MappedFile(path).getContents()));
 
   models::Config config(isFolder ? findConfig(path) : path);
   if (isFolder)
@@ -126,6 +129,14 @@ static std::vector<std::string> nameClasses(const Source &source,
   return models::Config(path + ": " + train::kConfig.str(),
                         hasNames ? std::string_view(source.config) : "{}")
       .getClasses(source.limits.exampleClassCount);
+}
+
+/// A head's classes are those that it was trained on.
+static void takeWeights(Source &source, const fs::path &folder) {
+  source.folder = fs::weakly_canonical(fs::absolute(folder));
+  if (std::vector<std::string> names = runtime::readClassNames(folder);
+      names.size() == source.classes.size())
+    source.classes = std::move(names);
 }
 
 static std::string findEncoderPrefix(func::FuncOp model) {
@@ -212,6 +223,8 @@ Source loadSource(Workspace &workspace, const CompileOptions &options) {
   source.config = getText(module, train::kConfig);
   source.folder = getText(module, train::kFolder);
   source.classes = nameClasses(source, options.model);
+  if (!options.weightsFolder.empty())
+    takeWeights(source, options.weightsFolder);
   source.encoderPrefix = findEncoderPrefix(model);
   return source;
 }

@@ -37,6 +37,11 @@ struct Source {
   train::Dim lookups;
 };
 
+/// Parses and verifies IR, as if it were the contents of the file `path`.
+mlir::OwningOpRef<mlir::ModuleOp> parseText(Workspace &workspace,
+                                            const std::filesystem::path &path,
+                                            const std::string &text);
+
 Source loadSource(Workspace &workspace, const CompileOptions &options);
 
 } // namespace cogway::driver

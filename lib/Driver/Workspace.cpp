@@ -6,6 +6,7 @@
 #include "runtime/Support/Text.h"
 
 #include "mlir/IR/Verifier.h"
+#include "runtime/Support/Caller.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Process.h"
 
@@ -63,6 +64,7 @@ void Workspace::runPasses(ModuleOp module,
   pm.enableVerifier(llvm::sys::Process::GetEnv("COGWAY_VERIFY") == "1");
   build(pm);
   check(pm.run(module));
+  runtime::checkInterrupt();
 }
 
 void Workspace::verify(ModuleOp module) { check(mlir::verify(module)); }

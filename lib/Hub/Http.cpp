@@ -1,5 +1,6 @@
 #include "lib/Hub/Http.h"
 
+#include "runtime/Support/Caller.h"
 #include "runtime/Support/Text.h"
 
 #include <curl/curl.h>
@@ -91,6 +92,12 @@ void Http::send(const std::string &url, Exchange &exchange) {
   set(CURLOPT_PROTOCOLS_STR,
       access.endpoint.starts_with("https") ? "https" : "http,https");
   set(CURLOPT_USERAGENT, "cogway");
+  set(CURLOPT_NOPROGRESS, 0L);
+  set(
+      CURLOPT_XFERINFOFUNCTION,
+      +[](void *, curl_off_t, curl_off_t, curl_off_t, curl_off_t) -> int {
+        return runtime::isInterrupted();
+      });
   if (!access.certificateFile.empty())
     set(CURLOPT_CAINFO, access.certificateFile.c_str());
   if (!access.certificateFolder.empty())
@@ -115,6 +122,7 @@ void Http::send(const std::string &url, Exchange &exchange) {
 
   CURLcode code = curl_easy_perform(curl);
   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, nullptr);
+  runtime::checkInterrupt();
   if (exchange.error)
     std::rethrow_exception(exchange.error);
   if (code != CURLE_OK)

@@ -171,6 +171,11 @@ std::optional<Settings> Checkpoint::findSettings(const fs::path &folder) {
   return std::nullopt;
 }
 
+int64_t Checkpoint::findLastStep(const fs::path &folder) {
+  auto paths = listCheckpoints(folder);
+  return paths.empty() ? 0 : paths.begin()->first;
+}
+
 void Checkpoint::save(const fs::path &folder, Executor &executor,
                       const RunState &state, const Settings &settings,
                       int64_t kept) {

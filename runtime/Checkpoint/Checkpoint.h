@@ -54,6 +54,9 @@ public:
   static std::optional<Settings>
   findSettings(const std::filesystem::path &folder);
 
+  /// The step of the newest in `folder`, intact or not, or 0.
+  static int64_t findLastStep(const std::filesystem::path &folder);
+
   /// Adds a checkpoint to `folder`, atomically, and then removes all but
   /// the newest `kept`. All ranks call this together, and the chief writes.
   static void save(const std::filesystem::path &folder, Executor &executor,

@@ -116,6 +116,10 @@ void checkCompileOption(const schema::Recipe &recipe, std::string_view key,
 
 } // namespace
 
+std::set<const CLI::Option *> findDecided(const CLI::App &command) {
+  return findDecided(command, {});
+}
+
 void addConfigOption(CLI::App &command, UnusedSettingHandler onUnused,
                      std::set<std::string> *applied) {
   addConfigOption(command, std::move(onUnused), {}, applied);

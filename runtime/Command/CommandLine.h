@@ -35,6 +35,9 @@ using UnusedSettingHandler =
 void addConfigOption(CLI::App &command, UnusedSettingHandler onUnused = {},
                      std::set<std::string> *applied = nullptr);
 
+/// The options of `command` that have been given, or that those rule out.
+std::set<const CLI::Option *> findDecided(const CLI::App &command);
+
 /// Adds the subcommand, with its run options and `--config`. Parsing writes to
 /// `options`, which several subcommands may share.
 CLI::App &addCommand(CLI::App &app, Command command, RunOptions &options,

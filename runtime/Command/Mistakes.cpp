@@ -96,6 +96,25 @@ Names listCompileOptions() {
   return {names.begin(), names.end()};
 }
 
+/// Those of every command, and of the compiler.
+const Names &listAllOptions() {
+  static const Names kAll = [] {
+    CLI::App app;
+    RunOptions unused;
+    Names keys = listCompileOptions();
+    for (Command command : kCommands)
+      std::ranges::copy(listOptions(addRunOptions(app, command, unused)),
+                        std::back_inserter(keys));
+    return keys;
+  }();
+  return kAll;
+}
+
+std::string withUnderscores(std::string name) {
+  std::ranges::replace(name, '-', '_');
+  return name;
+}
+
 /// Which of `names` was probably meant, perhaps with a value; or nothing.
 std::string guessOption(std::string_view given, const Names &names) {
   Names spellings = names;
@@ -176,14 +195,42 @@ std::optional<std::string> explainMistake(const CLI::App &app) {
 }
 
 void checkRecipeKey(const std::string &key) {
-  CLI::App app;
-  RunOptions unused;
-  Names keys = listCompileOptions();
-  for (Command command : kCommands)
-    std::ranges::copy(listOptions(addRunOptions(app, command, unused)),
-                      std::back_inserter(keys));
+  const Names &keys = listAllOptions();
   if (!has(keys, key))
     fail("unknown option '{}'{}", key, suggest(guessOption(key, keys)));
+}
+
+void refuseKeyword(const CLI::App &command, const std::string &key) {
+  if (has(listCompileOptions(), key))
+    fail("--{} is a compile option, so the compiled model has it built in",
+         key);
+  if (has(listAllOptions(), key))
+    fail("--{} is for another command", key);
+  Names names = listOptions(command);
+  std::ranges::copy(listCompileOptions(), std::back_inserter(names));
+  std::string guess = guessOption(key, names);
+  fail("unknown option '{}'{}", withUnderscores(key),
+       suggest(guess.empty() ? "" : "--" + guess));
+}
+
+std::string spellAsKeywords(std::string_view message) {
+  std::string spelt;
+  for (size_t start = 0; (start = message.find("--")) != std::string::npos;) {
+    size_t end = std::min(message.find_first_not_of(
+                              "abcdefghijklmnopqrstuvwxyz0123456789-", start),
+                          message.size());
+    std::string name(message.substr(start + 2, end - start - 2));
+    // After anything else, it is part of a path or of the user's own text.
+    bool isOption =
+        (start == 0 ? spelt.empty()
+                    : message[start - 1] == ' ' || message[start - 1] == '(') &&
+        (has(listAllOptions(), name) || name == "config" || name == "dump-ir");
+    spelt += message.substr(0, isOption ? start : end);
+    if (isOption)
+      spelt += '`' + withUnderscores(name) + '`';
+    message.remove_prefix(end);
+  }
+  return spelt.append(message);
 }
 
 } // namespace cogway::runtime

@@ -15,6 +15,13 @@ std::optional<std::string> explainMistake(const CLI::App &app);
 /// compiler.
 void checkRecipeKey(const std::string &key);
 
+/// Fails for a keyword, with hyphens, that `command` has no option for.
+[[noreturn]] void refuseKeyword(const CLI::App &command,
+                                const std::string &key);
+
+/// A message with its options spelt as keywords: `batch_size`, in backquotes.
+std::string spellAsKeywords(std::string_view message);
+
 } // namespace cogway::runtime
 
 #endif // COGWAY_RUNTIME_COMMAND_MISTAKES_H

@@ -1,6 +1,6 @@
 #include "runtime/Data/Dataset.h"
 
-#include "runtime/ABI/Names.h"
+#include "runtime/Data/Finishing.h"
 #include "runtime/Data/Header.h"
 #include "runtime/Data/Intake.h"
 #include "runtime/Records/RecordFile.h"
@@ -151,16 +151,7 @@ Lengths Dataset::measure(int64_t index, Random random) const {
 Example Dataset::get(int64_t index, Random random) const {
   auto [source, place] = find(index);
   Example example = source.get(place, random);
-  if (example.needsMasking)
-    drawMasks(example, *tokenizer, rules.maxPredictions, random);
-  example.areLabelsTags = rules.task == Task::ClassifyTokens;
-  if (classOfLabel.empty())
-    return example;
-  if (example.label)
-    example.label = classOfLabel[*example.label];
-  for (int32_t &tag : example.labels)
-    if (tag != abi::kIgnoredLabel)
-      tag = classOfLabel[tag];
+  finishExample(example, rules, tokenizer.get(), classOfLabel, random);
   return example;
 }
 

@@ -1,7 +1,7 @@
 #include "runtime/Data/Intake.h"
 
-#include "runtime/ABI/Names.h"
 #include "runtime/Data/Cells.h"
+#include "runtime/Data/Finishing.h"
 #include "runtime/Data/Workers.h"
 #include "runtime/Support/Error.h"
 #include "runtime/Support/Text.h"
@@ -135,7 +135,7 @@ std::unique_ptr<Source> Intake::readRows(RowReader &reader,
   };
   forEachRow(reader, rules, make, [&](Row &row) {
     tally.add(row);
-    setLabels(row, reader);
+    setLabels(row, reader, rules, census);
     for (const Example &example : row.examples)
       examples->add(example);
     if (!row.hasTokens && rules.task == Task::Translate)
@@ -151,19 +151,6 @@ std::unique_ptr<Source> Intake::readRows(RowReader &reader,
     tally.report(name);
   }
   return examples;
-}
-
-void Intake::setLabels(Row &row, const RowReader &reader) {
-  std::vector<int32_t> indices = countLabels(row, reader, census);
-  for (Example &example : row.examples) {
-    example.value = row.value;
-    if (rules.task == Task::Classify && !rules.ignoresLabels)
-      example.label = indices.front();
-    if (rules.task == Task::ClassifyTokens)
-      for (int32_t &label : example.labels)
-        if (label != abi::kIgnoredLabel)
-          label = rules.ignoresLabels ? 0 : indices[label];
-  }
 }
 
 void Intake::takeTranslation(const Row &row) {

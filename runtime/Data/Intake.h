@@ -43,7 +43,6 @@ public:
   std::string getPairHash() const { return pairHasher.getHex(); }
 
 private:
-  void setLabels(Row &row, const RowReader &reader);
   void takeTranslation(const Row &row);
   Corpus &getCorpus();
 

@@ -93,7 +93,7 @@ std::vector<std::string> selectKeys(Names keys, const DataRules &rules) {
 }
 
 void readObject(Row &row, const DataRules &rules) {
-  JsonObject object = JsonObject::parse(row.json);
+  JsonObject object = row.object ? *row.object : JsonObject::parse(row.json);
   if (rules.task == Task::Custom ||
       (object.has(kIds) && !namesTextColumns(rules.columns))) {
     if (readsLabels(rules))

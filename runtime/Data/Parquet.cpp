@@ -4,6 +4,7 @@
 
 #include "runtime/Data/Rows.h"
 #include "runtime/Support/Error.h"
+#include "runtime/Support/Self.h"
 #include "runtime/Support/Text.h"
 
 #include <fcntl.h>
@@ -28,8 +29,7 @@ constexpr const char *kProgram = "cogway-parquet";
 class Converter {
 public:
   explicit Converter(std::vector<std::string> arguments) {
-    fs::path beside =
-        fs::read_symlink("/proc/self/exe").parent_path() / kProgram;
+    fs::path beside = findProgramFolder() / kProgram;
     arguments.insert(arguments.begin(),
                      fs::exists(beside) ? beside.native() : kProgram);
     std::vector<char *> words;

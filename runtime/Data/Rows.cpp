@@ -76,7 +76,7 @@ std::optional<Label> readClass(std::string_view text, const Row &row,
 }
 
 void complete(Row &row, Names declared, const DataRules &rules) {
-  if (!row.json.empty())
+  if (!row.json.empty() || row.object)
     readObject(row, rules);
   bool tagsWords = rules.task == Task::ClassifyTokens && !row.hasTokens;
   if (tagsWords && row.words.empty())

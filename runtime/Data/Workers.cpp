@@ -1,6 +1,7 @@
 #include "runtime/Data/Workers.h"
 
 #include "runtime/CPU/Host.h"
+#include "runtime/Support/Caller.h"
 
 #include <algorithm>
 #include <condition_variable>
@@ -105,6 +106,7 @@ void runInOrder(int threads, const std::function<std::optional<Job>()> &next) {
   Queue queue(count);
   // The first job may load a tokenizer, for which the others could only wait.
   for (size_t held = 0;; held = kJobsPerThread * count) {
+    checkInterrupt();
     std::optional<Job> job;
     try {
       job = next();

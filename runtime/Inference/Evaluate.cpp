@@ -124,25 +124,36 @@ private:
 
 std::optional<Evaluation> evaluate(Model &model, const Dataset &dataset,
                                    const std::function<bool()> &shouldStop) {
-  Group &group = model.getExecutor().getGroup();
-  Evaluation result = Evaluation::getBlank(model);
-  std::optional<Judge> judge;
-  if (model.hasLogits(abi::entry::kEval))
-    judge.emplace(dataset.getRules());
-  Logits logits;
-  Scores total;
-  double labelWeight = 0;
   Loader loader(dataset,
                 Loader::forEvaluation(model.getRecipe().batch_size(),
                                       model.getRecipe().batch_tokens()));
   int64_t steps = loader.getSampler().countSteps(1);
-  Batch batch;
-  for (int64_t step = 1; step <= steps; ++step) {
-    batch.clear();
+  auto feed = [&](int64_t step, Batch &batch) {
+    if (step > steps)
+      return false;
     int64_t first = loader.load(
-        step, [&](const Example &example) { batch.append(example); }, group);
+        step, [&](const Example &example) { batch.append(example); },
+        model.getExecutor().getGroup());
     // For losses that sample. They draw the same in every evaluation.
     batch.drawRowKeys(0, -step, first);
+    return true;
+  };
+  return evaluate(model, dataset.getRules(), feed, shouldStop);
+}
+
+std::optional<Evaluation> evaluate(Model &model, const DataRules &rules,
+                                   const Feed &feed,
+                                   const std::function<bool()> &shouldStop) {
+  Group &group = model.getExecutor().getGroup();
+  Evaluation result = Evaluation::getBlank(model);
+  std::optional<Judge> judge;
+  if (model.hasLogits(abi::entry::kEval))
+    judge.emplace(rules);
+  Logits logits;
+  Scores total;
+  double labelWeight = 0;
+  Batch batch;
+  for (int64_t step = 1; feed(step, batch); ++step, batch.clear()) {
     bool stops = shouldStop();
     Scores scores;
     if (!stops)

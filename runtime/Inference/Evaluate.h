@@ -34,10 +34,17 @@ struct Evaluation {
   std::string describe() const;
 };
 
+/// Fills an empty batch with this rank's examples of a step, row keys included.
+/// Steps count from 1. It returns false if there is no such step.
+using Feed = std::function<bool(int64_t step, Batch &batch)>;
+
 /// All ranks call this together, and each takes its share of every batch. It
 /// asks `shouldStop` before each, and returns nothing if that says so on any
 /// rank.
 std::optional<Evaluation> evaluate(Model &model, const Dataset &dataset,
+                                   const std::function<bool()> &shouldStop);
+std::optional<Evaluation> evaluate(Model &model, const DataRules &rules,
+                                   const Feed &feed,
                                    const std::function<bool()> &shouldStop);
 
 } // namespace cogway::runtime

@@ -2,6 +2,7 @@
 
 #include "runtime/ABI/Names.h"
 #include "runtime/Data/Loader.h"
+#include "runtime/Support/Caller.h"
 #include "runtime/Support/Error.h"
 #include "runtime/Support/Text.h"
 #include "runtime/Tokenizer/Unicode.h"
@@ -70,13 +71,17 @@ Dataset readText(DataRules rules, const RunOptions &options,
   }
 }
 
+void checkHasLogits(const Model &model) {
+  if (!model.hasLogits(abi::entry::kPredict))
+    fail("this model cannot predict: it has no output named '{}'",
+         abi::output::kLogits);
+}
+
 Dataset readInput(const Model &model, DataRules rules,
                   const RunOptions &options,
                   std::span<const std::string> words) {
   checkPredicts(rules.task, options);
-  if (!model.hasLogits(abi::entry::kPredict))
-    fail("this model cannot predict: it has no output named '{}'",
-         abi::output::kLogits);
+  checkHasLogits(model);
   rules.ignoresLabels = true;
   return options.text ? readText(std::move(rules), options, words)
                       : Dataset(options.data, std::move(rules));
@@ -99,9 +104,37 @@ std::vector<double> getProbabilities(std::span<const float> logits) {
   return shares;
 }
 
+void describeClass(const Logits &logits, int64_t row,
+                   std::span<const std::string> classes, JsonWriter &line) {
+  std::vector<double> shares = getProbabilities(logits.getRow(row));
+  JsonWriter scores;
+  for (size_t index = 0; index < classes.size(); ++index)
+    scores.addNumber(classes[index], shares[index]);
+  int32_t top = logits.findTop(row);
+  line.addString("label", classes[top])
+      .addNumber("score", shares[top])
+      .addObject("scores", scores);
+}
+
+/// A word's tag is that of its first token, which is the one with a label.
+void describeTags(const Logits &logits, const Batch &batch, int64_t example,
+                  std::span<const std::string> classes, JsonWriter &line) {
+  std::vector<std::string> tags;
+  std::vector<double> scores;
+  for (int64_t row = batch.starts[example]; row < batch.starts[example + 1];
+       ++row) {
+    if (batch.labels[row] == abi::kIgnoredLabel)
+      continue;
+    int32_t top = logits.findTop(row);
+    tags.push_back(classes[top]);
+    scores.push_back(getProbabilities(logits.getRow(row))[top]);
+  }
+  line.addStrings("tags", tags).addNumbers("scores", scores);
+}
+
 } // namespace
 
-void checkPredicts(Task task, const RunOptions &options) {
+void checkPredicts(Task task) {
   if (task == Task::CausalLM || task == Task::Translate)
     fail("predict labels its input, but this model {}. Run `generate` instead, "
          "with --prompt TEXT, or --data FILE for a text on each line",
@@ -113,6 +146,10 @@ void checkPredicts(Task task, const RunOptions &options) {
   if (task == Task::Custom)
     fail("a model that names its own fields has no predictions. Score it with "
          "`eval`");
+}
+
+void checkPredicts(Task task, const RunOptions &options) {
+  checkPredicts(task);
   if (!options.text && options.data.empty())
     fail("there is nothing to predict for: give --text, or name a file with "
          "--data");
@@ -125,34 +162,31 @@ Predictor::Predictor(Model &model, DataRules rules, const RunOptions &options)
     : model(model), words(splitWords(options.text.value_or(""))),
       data(readInput(model, std::move(rules), options, words)) {}
 
-void Predictor::describeClass(int64_t row, JsonWriter &line) const {
-  const std::vector<std::string> &classes = data.getRules().classes;
-  std::vector<double> shares = getProbabilities(logits.getRow(row));
-  JsonWriter scores;
-  for (size_t index = 0; index < classes.size(); ++index)
-    scores.addNumber(classes[index], shares[index]);
-  int32_t top = logits.findTop(row);
-  line.addString("label", classes[top])
-      .addNumber("score", shares[top])
-      .addObject("scores", scores);
-}
-
-/// A word's tag is that of its first token, which is the one with a label.
-void Predictor::describeTags(const Batch &batch, int64_t example,
-                             JsonWriter &line) const {
-  std::vector<std::string> tags;
-  std::vector<double> scores;
-  for (int64_t row = batch.starts[example]; row < batch.starts[example + 1];
-       ++row) {
-    if (batch.labels[row] == abi::kIgnoredLabel)
-      continue;
-    int32_t top = logits.findTop(row);
-    tags.push_back(data.getRules().classes[top]);
-    scores.push_back(getProbabilities(logits.getRow(row))[top]);
+void printPredictions(Model &model, const DataRules &rules, const Batch &batch,
+                      std::span<const std::string> words) {
+  checkHasLogits(model);
+  Logits logits;
+  model.predict(batch, logits);
+  if (!std::ranges::all_of(logits.values,
+                           [](float logit) { return std::isfinite(logit); }))
+    fail("the model's output is not finite. Its weights are damaged, or too "
+         "large for --precision {}",
+         model.getRecipe().precision()->string_view());
+  std::string lines;
+  for (int64_t example = 0; example < batch.getExamples(); ++example) {
+    JsonWriter line;
+    if (model.getTask() == Task::Regress) {
+      line.addNumber("value", shorten(logits.getRow(example).front()));
+    } else if (model.getTask() == Task::Classify) {
+      describeClass(logits, example, rules.classes, line);
+    } else {
+      if (!words.empty())
+        line.addStrings("words", words);
+      describeTags(logits, batch, example, rules.classes, line);
+    }
+    lines += line.getLine();
   }
-  if (!words.empty())
-    line.addStrings("words", words);
-  line.addStrings("tags", tags).addNumbers("scores", scores);
+  printResult(lines);
 }
 
 void Predictor::run() {
@@ -162,24 +196,8 @@ void Predictor::run() {
   for (int64_t step = 1; step <= loader.getSampler().countSteps(1); ++step) {
     batch.clear();
     loader.load(step, [&](const Example &example) { batch.append(example); });
-    model.predict(batch, logits);
-    if (!std::ranges::all_of(logits.values,
-                             [](float logit) { return std::isfinite(logit); }))
-      fail("the model's output is not finite. Its weights are damaged, or too "
-           "large for --precision {}",
-           model.getRecipe().precision()->string_view());
-    std::string lines;
-    for (int64_t example = 0; example < batch.getExamples(); ++example) {
-      JsonWriter line;
-      if (model.getTask() == Task::Regress)
-        line.addNumber("value", shorten(logits.getRow(example).front()));
-      else if (model.getTask() == Task::Classify)
-        describeClass(example, line);
-      else
-        describeTags(batch, example, line);
-      lines += line.getLine();
-    }
-    printResult(lines);
+    checkInterrupt();
+    printPredictions(model, data.getRules(), batch, words);
   }
 }
 

@@ -9,9 +9,15 @@
 
 namespace cogway::runtime {
 
-/// Fails, and says what to do instead, unless the task has predictions and
-/// `options` name something to make them for.
+/// Fails, and says what to do instead, unless the task has predictions.
+void checkPredicts(Task task);
+/// The same, and unless `options` name something to make them for.
 void checkPredicts(Task task, const RunOptions &options);
+
+/// Prints a line of JSON for each example. `words` are those that the only one
+/// has, if it is to be tagged.
+void printPredictions(Model &model, const DataRules &rules, const Batch &batch,
+                      std::span<const std::string> words = {});
 
 class Predictor {
 public:
@@ -22,15 +28,10 @@ public:
   void run();
 
 private:
-  void describeClass(int64_t row, JsonWriter &line) const;
-  void describeTags(const Batch &batch, int64_t example,
-                    JsonWriter &line) const;
-
   Model &model;
   /// Those of `--text`, if they are to be tagged.
   std::vector<std::string> words;
   Dataset data;
-  Logits logits;
 };
 
 } // namespace cogway::runtime

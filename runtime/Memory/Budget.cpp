@@ -59,11 +59,12 @@ static int64_t getBatchBytes(const schema::Recipe &recipe) {
                        recipe.max_predictions());
 }
 
-void checkRoomToTrain(const Program &program, int threads, int64_t capacity) {
+void checkRoomToTrain(const Program &program, int threads, int64_t capacity,
+                      bool ownsProcess) {
   const schema::MemoryPlan *plan = findHostPlan(program);
   const schema::Recipe &recipe = program.getRecipe();
   releaseFreeMemory();
-  int64_t held = getResidentBytes();
+  int64_t held = ownsProcess ? getResidentBytes() : 0;
   int64_t needed = program->arena_bytes();
   if (plan)
     for (int64_t bytes : {held, kStreamingBytes,

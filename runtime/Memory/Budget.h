@@ -15,8 +15,10 @@ int fitThreads(const Program &program, int requested, int sharers = 1);
 
 /// Fails unless training fits in the budget and in the device's `capacity`,
 /// given what the process holds now. Call it once the data is read, and before
-/// the arena is touched.
-void checkRoomToTrain(const Program &program, int threads, int64_t capacity);
+/// the arena is touched. Unless it `ownsProcess`, what that holds does not
+/// count.
+void checkRoomToTrain(const Program &program, int threads, int64_t capacity,
+                      bool ownsProcess = true);
 
 /// Prints the most that has been resident beside what was planned, as a warning
 /// if that is over the budget.

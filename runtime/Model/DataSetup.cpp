@@ -144,9 +144,15 @@ DataRules describeData(const Program &program, const RunOptions &options,
 }
 
 Dataset readTrainingData(const Program &program, const RunOptions &options) {
+  return readTrainingData(program, options,
+                          describeData(program, options, options.init));
+}
+
+Dataset readTrainingData(const Program &program, const RunOptions &options,
+                         DataRules rules) {
   // New ids would have nothing to do with the rows of a given embedding.
   bool isFresh = options.init.empty() && !program.getRecipe().weights_folder();
-  return {options.data, describeData(program, options, options.init),
+  return {options.data, std::move(rules),
           isFresh ? MissingVocabulary::Learn : MissingVocabulary::Refuse,
           /*isForTraining=*/true};
 }

@@ -22,6 +22,8 @@ DataRules describeData(const Program &program, const RunOptions &options,
 
 /// Reads `--data`, and learns a vocabulary from it if it needs one.
 Dataset readTrainingData(const Program &program, const RunOptions &options);
+Dataset readTrainingData(const Program &program, const RunOptions &options,
+                         DataRules rules);
 
 Loader::Options getTrainingOrder(const Program &program,
                                  const RunOptions &options);

@@ -1,6 +1,7 @@
 #include "runtime/Model/Decoder.h"
 
 #include "runtime/ABI/Names.h"
+#include "runtime/Support/Caller.h"
 #include "runtime/Support/Error.h"
 #include "runtime/Support/Text.h"
 
@@ -85,6 +86,7 @@ void Decoder::start(std::span<const Tokens> given) {
 }
 
 void Decoder::extend(std::span<const Successor> successors) {
+  checkInterrupt();
   std::vector<int> heirs(hypotheses.size());
   for (const Successor &successor : successors)
     ++heirs[successor.parent];

@@ -2,6 +2,8 @@
 
 #include "runtime/Support/Error.h"
 #include "runtime/Weights/Folder.h"
+#include "runtime/Weights/ReplacedWeights.h"
+#include "runtime/Weights/States.h"
 
 #include <utility>
 
@@ -30,6 +32,8 @@ bool InitialWeights::need(const std::filesystem::path &other) const {
 }
 
 std::optional<std::string> InitialWeights::identify() const {
+  if (loadedIdentity)
+    return loadedIdentity;
   if (areFresh())
     return "fresh";
   if (recordedHash)
@@ -51,8 +55,21 @@ const StoredWeights *InitialWeights::open(const Program &program) const {
   return stored ? &*stored : nullptr;
 }
 
+TrainedModel InitialWeights::describe(StateStore &store) const {
+  const Program &program = store.getProgram();
+  return {store, hasFrozenWeights(program) ? open(program) : nullptr, &recipe,
+          replaced.get()};
+}
+
+void InitialWeights::replace(const schema::State &state,
+                             std::span<const float> values) {
+  if (!replaced)
+    replaced = std::make_shared<ReplacedWeights>();
+  replaced->set(state, values);
+}
+
 bool InitialWeights::loadInto(Model &model, uint64_t seed) const {
-  if (!model.loadsWeights())
+  if (!model.loadsWeights() || loadedIdentity)
     return true;
   auto drawFresh = [&] { model.drawFreshWeights(seed); };
   const StoredWeights *weights = open(model.getWeights().getProgram());

@@ -4,7 +4,7 @@
 #define COGWAY_RUNTIME_MODEL_INITIALWEIGHTS_H
 
 #include "runtime/Model/Model.h"
-#include "runtime/Weights/StoredWeights.h"
+#include "runtime/Weights/Export.h"
 
 #include <cstdint>
 #include <optional>
@@ -21,6 +21,9 @@ public:
                  bool isEncoderOnly = false);
 
   bool areFresh() const { return folder.empty(); }
+  /// Whether a folder has the base of any adapters, so that it is enough to
+  /// save those.
+  bool areBase() const { return !areFresh() && !replaced; }
 
   /// Whether they, or the base model of their adapters, are in `other`.
   bool need(const std::filesystem::path &other) const;
@@ -37,6 +40,17 @@ public:
   /// they are fresh. They stay as the first call found them.
   const StoredWeights *open(const Program &program) const;
 
+  /// `store`, and where its frozen weights came from.
+  TrainedModel describe(StateStore &store) const;
+
+  /// Says that the model holds them already, and that `identify` is to give
+  /// `identity`. It then loads nothing.
+  void markLoaded(std::string identity) {
+    loadedIdentity = std::move(identity);
+  }
+  /// Notes that a frozen weight has been given other values. Copies share them.
+  void replace(const schema::State &state, std::span<const float> values);
+
 private:
   const schema::Recipe &recipe;
   mutable std::optional<StoredWeights> stored;
@@ -45,6 +59,8 @@ private:
   std::string prefix;
   /// Only for the weights that the program was compiled from.
   std::optional<std::string> recordedHash;
+  std::optional<std::string> loadedIdentity;
+  std::shared_ptr<ReplacedWeights> replaced;
 };
 
 } // namespace cogway::runtime

@@ -1,5 +1,6 @@
 #include "runtime/Support/Text.h"
 
+#include "runtime/Support/Caller.h"
 #include "runtime/Support/Error.h"
 
 #include <fmt/format.h>
@@ -19,14 +20,19 @@ void silenceOutput(bool silences) { isSilent = silences; }
 void printResult(std::string_view text) {
   if (isSilent)
     return;
+  if (Caller *caller = Caller::find())
+    return caller->takeResult(text);
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() ||
       std::fflush(stdout) != 0)
     failWithErrno("write to", "standard output");
 }
 
 void printDiagnostic(std::string_view text) {
-  if (!isSilent)
-    std::fwrite(text.data(), 1, text.size(), stderr);
+  if (isSilent)
+    return;
+  if (Caller *caller = Caller::find())
+    return caller->takeDiagnostic(text);
+  std::fwrite(text.data(), 1, text.size(), stderr);
 }
 
 std::string formatBytes(int64_t bytes) {

@@ -1,5 +1,7 @@
 #include "runtime/Training/Interrupts.h"
 
+#include "runtime/Support/Caller.h"
+
 #include <unistd.h>
 
 #include <cerrno>
@@ -25,7 +27,9 @@ static void catchSignal(int signal) {
   errno = before;
 }
 
-Interrupts::Interrupts(bool speaks) {
+Interrupts::Interrupts(bool speaks) : catches(Caller::find() == nullptr) {
+  if (!catches)
+    return;
   caughtSignal = 0;
   owesNotice = speaks;
   insistence.forget();
@@ -37,10 +41,16 @@ Interrupts::Interrupts(bool speaks) {
 }
 
 Interrupts::~Interrupts() {
+  if (!catches)
+    return;
   for (size_t index = 0; index < kStopSignals.size(); ++index)
     sigaction(kStopSignals[index], &previous[index], nullptr);
 }
 
-int Interrupts::getSignal() const { return caughtSignal; }
+int Interrupts::getSignal() const {
+  if (catches)
+    return caughtSignal;
+  return isInterrupted() ? SIGINT : 0;
+}
 
 } // namespace cogway::runtime

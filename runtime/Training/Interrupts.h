@@ -8,7 +8,8 @@
 namespace cogway::runtime {
 
 /// Catches the signals for as long as it exists. A second Ctrl-C ends the
-/// process at once. Any other repeated signal is the same request.
+/// process at once. Any other repeated signal is the same request. Under a
+/// `Caller`, it leaves the signals alone and asks that instead.
 class Interrupts {
 public:
   /// `speaks` says whether this process is the one to answer a Ctrl-C.
@@ -21,6 +22,7 @@ public:
   int getSignal() const;
 
 private:
+  bool catches;
   std::array<struct sigaction, kStopSignals.size()> previous{};
 };
 

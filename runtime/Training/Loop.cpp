@@ -1,26 +1,22 @@
 #include "runtime/Training/Loop.h"
 
-#include "runtime/ABI/Names.h"
 #include "runtime/Data/Prefetcher.h"
 #include "runtime/Inference/Evaluate.h"
 #include "runtime/Memory/Budget.h"
 #include "runtime/Servers/Cluster.h"
+#include "runtime/Support/Caller.h"
 #include "runtime/Support/Text.h"
 #include "runtime/Training/Interrupts.h"
-#include "runtime/Training/Metrics.h"
 #include "runtime/Training/ProfileReport.h"
 #include "runtime/Training/Progress.h"
+#include "runtime/Training/Stepper.h"
 #include "runtime/Training/Summary.h"
-
-#include <cmath>
 
 namespace cogway::runtime {
 namespace {
 
 /// The most work that a crash loses when there is no `--save-every`.
 constexpr double kSecondsBetweenSaves = 300;
-/// One bad batch is bad luck; this many in a row mean bad weights.
-constexpr int64_t kMostSkipsInARow = 5;
 
 /// Whether a period of 0, which means never, or more ends at `step`.
 bool endsPeriod(int64_t step, int64_t period) {
@@ -29,9 +25,8 @@ bool endsPeriod(int64_t step, int64_t period) {
 
 /// What each rank tells the others after a step. Whatever decides the loop's
 /// course must come from here, so that all take the same.
-struct Tally {
-  Scores scores;
-  int64_t examples = 0, tokens = 0;
+struct Report {
+  StepTally step;
   int signal = 0;
   bool isSaveOverdue = false;
 };
@@ -44,12 +39,16 @@ public:
       : model(run.model), executor(model.getExecutor()),
         cluster(model.getCluster()), ranks(run.ranks),
         group(executor.getGroup()), options(run.options), plan(run.plan),
-        inputs(plan.numbers.inputs), inspector(run.inspector),
-        takeOver(run.takeOver), start(run.state), state(start),
+        embedder(plan.embedder), takeOver(run.takeOver), start(run.state),
+        state(run.state),
+        stepper(model, plan.numbers, plan.learningRate, run.inspector, state,
+                [this](const StepTally &own) { return agree(own); }),
         savedStep(state.step), sinceStart(run.sinceStart),
-        interrupts(run.chief.output != nullptr), progress(plan.totalSteps),
-        prefetcher(state.step + 1,
-                   [this](int64_t step, Batch &batch) { load(step, batch); }) {
+        interrupts(run.chief.output != nullptr), progress(plan.totalSteps) {
+    if (plan.loader)
+      prefetcher.emplace(state.step + 1, [this](int64_t step, Batch &batch) {
+        load(step, batch);
+      });
     setChief(run.chief);
   }
 
@@ -58,7 +57,8 @@ public:
              .startup = sinceStart.getSeconds()};
     evaluateIfDue();
     while (state.step < plan.totalSteps && signal == 0) {
-      runStep();
+      if (!runStep())
+        break;
       if (isAsynchronous())
         followServers();
       if (isBystander())
@@ -77,7 +77,7 @@ public:
     if (isBystander())
       return isLastStep() ? 0 : 128 + signal;
     bool isCutShort = state.step < plan.totalSteps ||
-                      (plan.evalData && !evaluation) ||
+                      (plan.evaluates() && !evaluation) ||
                       (cluster && cluster->getNews().areOthersTraining);
     int status = isCutShort ? suspend() : finish();
     // After the peak memory is known, since measuring bandwidth takes some.
@@ -95,13 +95,13 @@ private:
   bool isAsynchronous() const { return model.getRecipe().is_asynchronous(); }
   /// Whether this rank leaves saving and evaluating wholly to the chief.
   bool isBystander() const { return isAsynchronous() && !output; }
+  bool reports() const { return output || embedder; }
 
   void setChief(Chief chief) {
     output = chief.output;
     best = chief.best;
     if (output)
-      metrics.emplace(output->getMetrics(), output->getEvents(),
-                      model.getTask(), state.step);
+      metrics.emplace(output->getMetrics(), output->getEvents(), state.step);
   }
 
   /// Asynchronous trainers learn of one another only from the servers.
@@ -123,13 +123,9 @@ private:
     }
   }
 
-  int64_t getBytesSent() const {
-    return cluster ? cluster->getBytesSent() : executor.getBytesSent();
-  }
-
   /// Runs on the prefetcher's thread.
   void load(int64_t step, Batch &batch) {
-    int64_t first = plan.loader.load(
+    int64_t first = plan.loader->load(
         step, [&](const Example &example) { batch.append(example); }, ranks);
     batch.drawRowKeys(options.seed, step, first);
   }
@@ -139,104 +135,85 @@ private:
       metrics->flush();
   }
 
-  Counts count(const Batch &batch) {
-    if (model.getRecipe().is_per_replica())
-      return Counts::of(batch);
-    Counts all;
-    for (const Counts &each : group.gather(Counts::of(batch))) {
-      all.labels += each.labels;
-      all.examples += each.examples;
-    }
-    return all;
-  }
-
   /// Adds up the ranks' tallies, and learns whether to stop or to save.
-  Tally agree(Tally own = {}) {
-    own.signal = std::max(interrupts.getSignal(),
-                          cluster ? cluster->getNews().signal : 0);
-    own.isSaveOverdue = sinceSave.getSeconds() >= kSecondsBetweenSaves;
-    std::vector<Tally> tallies = group.gather(own);
+  StepTally agree(const StepTally &own = {}) {
+    std::vector<Report> reports =
+        group.gather(Report{own,
+                            std::max(interrupts.getSignal(),
+                                     cluster ? cluster->getNews().signal : 0),
+                            sinceSave.getSeconds() >= kSecondsBetweenSaves});
     // A replica's scores are its own means, not shares of the batch's.
     auto replicas = model.getRecipe().is_per_replica()
-                        ? std::ssize(tallies) -
-                              std::ranges::count(tallies, 0, &Tally::examples)
+                        ? std::ranges::count_if(reports,
+                                                [](const Report &each) {
+                                                  return each.step.examples > 0;
+                                                })
                         : 1;
-    Tally all;
-    for (const Tally &each : tallies) {
-      all.scores.add(each.scores,
+    StepTally all;
+    for (const Report &each : reports) {
+      all.scores.add(each.step.scores,
                      1 / static_cast<double>(std::max<int64_t>(replicas, 1)));
-      all.examples += each.examples;
-      all.tokens += each.tokens;
+      all.examples += each.step.examples;
+      all.tokens += each.step.tokens;
       signal = std::max(signal, each.signal);
     }
-    isSaveOverdue = tallies.front().isSaveOverdue;
+    isSaveOverdue = reports.front().isSaveOverdue;
     return all;
   }
 
-  StepResult train(const Batch &batch, double rate) {
-    inputs[abi::input::kLearningRate] = static_cast<float>(rate);
-    if (state.lossScale)
-      inputs[abi::input::kLossScale] =
-          static_cast<float>(state.lossScale->value);
+  /// Null if the embedder's batches have ended, or it has been interrupted.
+  const Batch *takeBatch() {
+    if (prefetcher)
+      return &prefetcher->take();
+    try {
+      fed.clear();
+      if (embedder->batches(state.step + 1, fed))
+        return &fed;
+    } catch (const Interrupted &) {
+      agree();
+      return nullptr;
+    }
+    plan.totalSteps = state.step;
+    flushMetrics();
+    if (state.step > savedStep)
+      save();
+    if (!endsPeriod(state.step, options.evalEvery))
+      evaluateIfDue();
+    return nullptr;
+  }
+
+  /// Returns false if there is no batch for it.
+  bool runStep() {
+    Stopwatch stopwatch;
+    const Batch *batch = takeBatch();
+    if (!batch)
+      return false;
     // The first step also pays for touching the arena's pages.
     executor.setProfiling(options.profile && state.step > start.step);
-    model.setCompression(state.updates);
-    StepResult result;
+    StepMetrics step;
     try {
-      Counts counts = count(batch);
-      inspector.watchStep(state.step + 1, state.lossScale,
-                          [&] { result = model.train(batch, inputs, counts); });
+      step = stepper.step(*batch, stopwatch);
     } catch (const Error &) {
       flushMetrics();
       progress.endLine();
       throw;
     }
     executor.setProfiling(false);
-    return result;
+    report(step);
+
+    if (std::optional<std::string> cause = stepper.explainSkips()) {
+      checkStatesAreFinite();
+      group.together([&] { diverge(*cause); });
+    }
+    return true;
   }
 
-  void runStep() {
-    Stopwatch stopwatch;
-    const Batch &batch = prefetcher.take();
-    double rate = plan.learningRate.at(state.getSchedulePosition());
-    int64_t sentBefore = getBytesSent();
-    StepResult result = train(batch, rate);
-    Tally all = agree({result.scores, batch.getExamples(), batch.getTokens()});
-
-    bool skipped = !std::isfinite(result.gradNorm);
-    std::optional<double> usedScale;
-    bool isBackOff = false;
-    if (state.lossScale) {
-      usedScale = state.lossScale->value;
-      isBackOff = skipped && state.lossScale->canBackOff();
-      state.lossScale->advance(skipped, plan.numbers.lossScaleWindow);
-    }
-    ++state.step;
-    state.updates += skipped ? 0 : 1;
-    state.skipsInARow = skipped && !isBackOff ? state.skipsInARow + 1 : 0;
-    // The scale has no part in the loss.
-    areWeightsSuspect =
-        state.skipsInARow > 0 || (skipped && !std::isfinite(all.scores.loss));
-    state.tokens += all.tokens;
-    report({.step = state.step,
-            .scores = all.scores,
-            .learningRate = cluster ? cluster->getNews().learningRate : rate,
-            .gradNorm = result.gradNorm,
-            .examples = all.examples,
-            .tokens = all.tokens,
-            .seconds = stopwatch.getSeconds(),
-            .skipped = skipped,
-            .lossScale = usedScale,
-            .bytesSent = group.getSize() > 1 || cluster
-                             ? std::optional(getBytesSent() - sentBefore)
-                             : std::nullopt});
-
-    if (state.skipsInARow >= kMostSkipsInARow) {
-      checkStatesAreFinite();
-      group.together([&] {
-        diverge(fmt::format("the gradient was not finite {} times in a row",
-                            state.skipsInARow));
-      });
+  void record(const JsonWriter &figures) {
+    if (metrics)
+      metrics->add(figures);
+    if (embedder && embedder->onRecord) {
+      embedder->onRecord(figures.getText());
+      agree();
     }
   }
 
@@ -251,8 +228,7 @@ private:
     else if (options.profile)
       executor.getProfile().endStep(step.step, step.seconds);
 
-    if (metrics)
-      metrics->addStep(step);
+    record(step.describe(model.getTask()));
     progress.addStep(step);
     if (plan.startsLoop(step.step + 1) || isLastStep()) {
       flushMetrics();
@@ -268,9 +244,8 @@ private:
     group.together([&] {
       if (cluster && !group.isChief())
         return;
-      if (std::optional<std::string> name =
-              cluster ? cluster->findNonFinite() : findNonFinite(executor))
-        diverge(fmt::format("the tensor '{}' is not finite", *name));
+      if (std::optional<std::string> cause = explainNonFinite(model))
+        diverge(*cause);
     });
   }
 
@@ -285,13 +260,14 @@ private:
 
   bool isEpochSaveDue() const {
     return options.saveEveryEpoch &&
-           (isLastStep() || (plan.endsEpoch(state.step) && !areWeightsSuspect));
+           (isLastStep() ||
+            (plan.endsEpoch(state.step) && !stepper.areWeightsSuspect()));
   }
 
   bool isSaveDue() const {
     if (isLastStep() || isEpochSaveDue())
       return true;
-    if (areWeightsSuspect)
+    if (stepper.areWeightsSuspect())
       return false;
     return options.saveEvery ? endsPeriod(state.step, *options.saveEvery)
                              : isSaveOverdue;
@@ -300,12 +276,14 @@ private:
   void drawLossCurve() {
     if (metrics)
       output->saveLossCurve(metrics->getCurve().draw(
-          plan.totalSteps,
+          plan.totalSteps == kOpenEnded ? state.step : plan.totalSteps,
           best->get() ? std::optional(best->get()->step) : std::nullopt));
   }
 
   void save() {
     checkStatesAreFinite();
+    if (embedder && !output)
+      return;
     // A checkpoint must never be ahead of the log.
     if (metrics)
       metrics->sync();
@@ -323,19 +301,31 @@ private:
     agree();
   }
 
+  std::optional<Evaluation> evaluateNow() {
+    auto shouldStop = [&] { return interrupts.getSignal() != 0; };
+    if (plan.evalData)
+      return evaluate(model, *plan.evalData, shouldStop);
+    try {
+      return evaluate(model, plan.getRules(), embedder->evalBatches,
+                      shouldStop);
+    } catch (const Interrupted &) {
+      return std::nullopt;
+    }
+  }
+
   void evaluateIfDue() {
-    if (!plan.evalData || isBystander() ||
+    if (!plan.evaluates() || isBystander() ||
         !(isLastStep() || endsPeriod(state.step, options.evalEvery)))
       return;
-    evaluation = evaluate(model, *plan.evalData,
-                          [&] { return interrupts.getSignal() != 0; });
-    if (evaluation && metrics) {
-      metrics->addEvaluation(state.step, *evaluation);
-      metrics->flush();
-      bool isBest = best->offer(model, state.step, *evaluation);
+    evaluation = evaluateNow();
+    if (evaluation && reports()) {
+      JsonWriter figures;
+      record(evaluation->addTo(figures.addInteger("step", state.step)));
+      flushMetrics();
+      bool isBest = best && best->offer(model, state.step, *evaluation);
       drawLossCurve();
       progress.endLine();
-      note("step {}/{}  {}{}", state.step, plan.totalSteps,
+      note("{}  {}{}", describeStep(state.step, plan.totalSteps),
            evaluation->describe(), isBest ? "  (best so far)" : "");
     }
     agree();
@@ -344,13 +334,15 @@ private:
   int suspend() {
     if (state.step > savedStep)
       save();
-    note("Interrupted after step {}. Run the same command to resume",
-         state.step);
+    note("Interrupted after step {}{}", state.step,
+         !embedder ? ". Run the same command to resume"
+         : output  ? ". The same call resumes the run"
+                   : "");
     return 128 + signal;
   }
 
   int finish() {
-    if (!metrics)
+    if (!reports())
       return 0;
     if (state.lossScale && state.updates == 0)
       note("warning: every step was skipped. Lower --initial-loss-scale");
@@ -359,12 +351,15 @@ private:
                                   state,
                                   times,
                                   evaluation,
-                                  plan.evalData ? plan.evalData->getHash() : "",
-                                  best->get()}
+                                  plan.getEvalHash(),
+                                  best ? best->get() : std::nullopt}
                               .getLine();
+    if (!output)
+      return reportSummary(summary, options.expectations);
     metrics->sync();
     output->markFinished(model.getWeights(), summary);
-    reportPeakMemory(executor.getProgram());
+    if (!embedder)
+      reportPeakMemory(executor.getProgram());
     note("Wrote the model to {}", output->getPath().native());
     if (const std::optional<BestFigure> &kept = best->get())
       note("The best {} was {:.4f}, at step {}. That model is in {}", kept->key,
@@ -379,8 +374,7 @@ private:
   Group &ranks, &group;
   const RunOptions &options;
   TrainingPlan &plan;
-  UpdateInputs inputs;
-  Inspector &inspector;
+  const Embedder *embedder;
   /// Only the chief has these two, and `metrics`.
   const OutputFolder *output = nullptr;
   BestModel *best = nullptr;
@@ -388,11 +382,9 @@ private:
   int lostTrainers = 0;
 
   const RunState start;
-  RunState state;
+  RunState &state;
+  Stepper stepper;
   int64_t savedStep;
-  /// Whether the weights may be why the last step was skipped. They must not
-  /// then displace good checkpoints.
-  bool areWeightsSuspect = false;
   /// What the ranks last agreed on.
   int signal = 0;
   bool isSaveOverdue = false;
@@ -406,7 +398,9 @@ private:
   Interrupts interrupts;
   std::optional<MetricsLog> metrics;
   ProgressLine progress;
-  Prefetcher prefetcher;
+  /// The embedder's batches are read on this thread, and into `fed`.
+  std::optional<Prefetcher> prefetcher;
+  Batch fed;
 };
 
 } // namespace

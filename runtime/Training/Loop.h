@@ -10,7 +10,8 @@
 
 namespace cogway::runtime {
 
-/// What only the chief has. On other ranks both are null.
+/// What only the chief has. On other ranks, and in a run with no output
+/// folder, both are null.
 struct Chief {
   const OutputFolder *output;
   BestModel *best;
@@ -27,7 +28,7 @@ struct Run {
   Chief chief;
   /// For an asynchronous trainer that takes a lost chief's place after a step.
   std::function<Chief(int64_t step)> takeOver;
-  RunState state;
+  RunState &state;
   Stopwatch sinceStart;
 };
 

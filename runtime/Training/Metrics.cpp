@@ -8,6 +8,22 @@
 
 namespace cogway::runtime {
 
+JsonWriter StepMetrics::describe(Task task) const {
+  JsonWriter record;
+  record.addInteger("step", step)
+      .addNumber("loss", scores.loss)
+      .addNumber("learning_rate", learningRate)
+      .addNumber("grad_norm", gradNorm)
+      .addInteger("tokens", tokens)
+      .addNumber("seconds", seconds)
+      .addBool("skipped", skipped);
+  if (lossScale)
+    record.addNumber("loss_scale", *lossScale);
+  if (bytesSent)
+    record.addInteger("bytes_sent", *bytesSent);
+  return scores.addDetailsTo(record, task);
+}
+
 /// The line's record, unless it comes after that of `step`.
 static std::optional<JsonObject> parseThrough(std::string_view line,
                                               int64_t step) {
@@ -42,33 +58,10 @@ static size_t replayThrough(const MappedFile &file, int64_t step,
 }
 
 MetricsLog::MetricsLog(const std::filesystem::path &path,
-                       const std::filesystem::path &eventsPath, Task task,
-                       int64_t step)
-    : task(task), events(eventsPath, step),
-      file(path, O_WRONLY | O_CREAT | O_APPEND) {
+                       const std::filesystem::path &eventsPath, int64_t step)
+    : events(eventsPath, step), file(path, O_WRONLY | O_CREAT | O_APPEND) {
   size_t length = replayThrough(MappedFile(path), step, curve);
   std::filesystem::resize_file(path, length);
-}
-
-void MetricsLog::addStep(const StepMetrics &metrics) {
-  JsonWriter record;
-  record.addInteger("step", metrics.step)
-      .addNumber("loss", metrics.scores.loss)
-      .addNumber("learning_rate", metrics.learningRate)
-      .addNumber("grad_norm", metrics.gradNorm)
-      .addInteger("tokens", metrics.tokens)
-      .addNumber("seconds", metrics.seconds)
-      .addBool("skipped", metrics.skipped);
-  if (metrics.lossScale)
-    record.addNumber("loss_scale", *metrics.lossScale);
-  if (metrics.bytesSent)
-    record.addInteger("bytes_sent", *metrics.bytesSent);
-  add(metrics.scores.addDetailsTo(record, task));
-}
-
-void MetricsLog::addEvaluation(int64_t step, const Evaluation &evaluation) {
-  JsonWriter record;
-  add(evaluation.addTo(record.addInteger("step", step)));
 }
 
 void MetricsLog::add(const JsonWriter &record) {

@@ -17,6 +17,9 @@
 namespace cogway::runtime {
 
 struct StepMetrics {
+  /// Its object in metrics.jsonl.
+  JsonWriter describe(Task task) const;
+
   int64_t step;
   Scores scores;
   double learningRate;
@@ -36,10 +39,10 @@ public:
   /// Continues the log from `step`, which is 0 for a new run. What came after
   /// that step's own line is dropped, since it will be done again.
   MetricsLog(const std::filesystem::path &path,
-             const std::filesystem::path &eventsPath, Task task, int64_t step);
+             const std::filesystem::path &eventsPath, int64_t step);
 
-  void addStep(const StepMetrics &metrics);
-  void addEvaluation(int64_t step, const Evaluation &evaluation);
+  /// The object of a step or of an evaluation.
+  void add(const JsonWriter &record);
 
   const LossCurve &getCurve() const { return curve; }
 
@@ -49,9 +52,6 @@ public:
   void sync();
 
 private:
-  void add(const JsonWriter &record);
-
-  Task task;
   EventLog events;
   LossCurve curve;
   OpenFile file;

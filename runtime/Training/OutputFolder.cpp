@@ -5,7 +5,6 @@
 #include "runtime/Support/Json.h"
 #include "runtime/Tokenizer/TokenizerFiles.h"
 #include "runtime/Weights/Folder.h"
-#include "runtime/Weights/States.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -85,15 +84,9 @@ fs::path OutputFolder::getMetrics() const { return path / kMetrics; }
 fs::path OutputFolder::getEvents() const { return path / kEvents; }
 fs::path OutputFolder::getTrace() const { return path / kTrace; }
 
-TrainedModel OutputFolder::describe(StateStore &weights) const {
-  const Program &program = weights.getProgram();
-  return {weights, hasFrozenWeights(program) ? initial.open(program) : nullptr,
-          &recipe};
-}
-
 void OutputFolder::saveModel(StateStore &weights,
                              const fs::path &folder) const {
-  exportModel(describe(weights), modelFiles, folder, /*merges=*/false);
+  exportModel(initial.describe(weights), modelFiles, folder, /*merges=*/false);
 }
 
 void OutputFolder::saveLossCurve(std::string_view svg) const {
@@ -110,18 +103,17 @@ void OutputFolder::saveEncoder(StateStore &weights) const {
     config->second =
         replaceMembers(config->second, JsonWriter().addNull("architectures"));
   writeFiles(path / kEncoder, files);
-  saveWeights(describe(weights), path / kEncoder, prefix);
+  saveWeights(initial.describe(weights), path / kEncoder, prefix);
 }
 
 void OutputFolder::markFinished(StateStore &weights,
                                 std::string_view summary) const {
-  exportModel(describe(weights), modelFiles, path, merges());
+  exportModel(initial.describe(weights), modelFiles, path, merges());
   writeFileAtomically(path / kSummary, summary);
 }
 
 bool OutputFolder::hasFinalForm() const {
-  return isExported(path,
-                    recipe.adapters() && !merges() && !initial.areFresh());
+  return isExported(path, recipe.adapters() && !merges() && initial.areBase());
 }
 
 void OutputFolder::markUnfinished() const { fs::remove(path / kSummary); }

@@ -62,7 +62,6 @@ public:
   bool hasFinalForm() const;
 
 private:
-  TrainedModel describe(StateStore &weights) const;
   bool merges() const {
     return recipe.adapters() && recipe.adapters()->merges();
   }

@@ -30,41 +30,60 @@ static int64_t countUpdates(const schema::Recipe &recipe, int64_t steps) {
                                   : steps;
 }
 
+static std::optional<Dataset> readFiles(const Program &program,
+                                        const RunOptions &options,
+                                        const Embedder *embedder) {
+  if (!embedder)
+    return readTrainingData(program, options);
+  if (embedder->batches)
+    return std::nullopt;
+  return readTrainingData(program, options, embedder->rules);
+}
+
 TrainingPlan::TrainingPlan(const Program &program, const RunOptions &options,
-                           std::string bestKey)
-    : numbers(program.getRecipe(), options),
-      data(readTrainingData(program, options)),
-      loader(data, getTrainingOrder(program, options)),
-      initialWeights(program.getRecipe(), options.init,
-                     options.initEncoderOnly),
-      stepsPerEpoch(options.stepsPerEpoch), stepsPerLoop(options.stepsPerLoop),
-      totalSteps(countSteps(options, loader.getSampler())),
+                           std::string bestKey, const Embedder *embedder)
+    : embedder(embedder), numbers(program.getRecipe(), options),
+      data(readFiles(program, options, embedder)),
+      loader(data ? std::make_optional<Loader>(
+                        *data, getTrainingOrder(program, options))
+                  : std::nullopt),
+      initialWeights(embedder && embedder->weights
+                         ? *embedder->weights
+                         : InitialWeights(program.getRecipe(), options.init,
+                                          options.initEncoderOnly)),
+      stepsPerEpoch(data ? options.stepsPerEpoch : embedder->stepsPerEpoch),
+      stepsPerLoop(options.stepsPerLoop),
+      totalSteps(data ? countSteps(options, loader->getSampler())
+                      : embedder->totalSteps),
       learningRate(planLearningRate(
-          program.getRecipe(), options, initialWeights.areFresh(),
+          program.getRecipe(), options,
+          initialWeights.areFresh() && !(embedder && embedder->arePretrained),
           countUpdates(program.getRecipe(), totalSteps))),
       bestKey(std::move(bestKey)) {
   // These rules have the class names or the vocabulary that the training data
   // gave.
-  if (!options.evalData.empty()) {
-    if (data.getRules().task == Task::Translate)
+  if (!options.evalData.empty() && !evaluates()) {
+    if (getRules().task == Task::Translate)
       checkSameDirection(options);
-    evalData.emplace(options.evalData, data.getRules());
+    evalData.emplace(options.evalData, getRules());
     Loader::checkBudget(*evalData, program.getRecipe().batch_tokens());
   }
   settings = describeRun(program, options, *this);
 }
 
 int64_t TrainingPlan::getPlaceInEpoch(int64_t step) const {
-  return stepsPerEpoch ? (step - 1) % *stepsPerEpoch
-                       : step - loader.getSampler().findEpoch(step).firstStep;
+  if (stepsPerEpoch)
+    return (step - 1) % *stepsPerEpoch;
+  return step - (loader ? loader->getSampler().findEpoch(step).firstStep : 1);
 }
 
 bool TrainingPlan::isFulfilledBy(const std::string &summary) const {
   try {
     JsonObject figures = JsonObject::parse(summary);
     return figures.getInteger(Summary::kTotalStepsKey) == totalSteps &&
-           (!evalData ||
-            figures.getString(Summary::kEvalHashKey) == evalData->getHash());
+           (!evaluates() ||
+            (evalData &&
+             figures.getString(Summary::kEvalHashKey) == getEvalHash()));
   } catch (const Error &) {
     // It lacks the evaluation, or has been edited. Either way, make it anew.
     return false;

@@ -1,6 +1,7 @@
 #include "runtime/Training/Progress.h"
 
 #include "runtime/Support/Text.h"
+#include "runtime/Training/Plan.h"
 
 #include <unistd.h>
 
@@ -10,6 +11,11 @@ namespace cogway::runtime {
 
 static constexpr double kTerminalSeconds = 0.25;
 static constexpr double kLogSeconds = 5;
+
+std::string describeStep(int64_t step, int64_t totalSteps) {
+  return totalSteps == kOpenEnded ? fmt::format("step {}", step)
+                                  : fmt::format("step {}/{}", step, totalSteps);
+}
 
 ProgressLine::ProgressLine(int64_t totalSteps)
     : totalSteps(totalSteps), isTerminal(isatty(STDERR_FILENO) != 0) {}
@@ -33,10 +39,13 @@ void ProgressLine::show() {
 
   double secondsPerStep = overall.seconds / static_cast<double>(overall.steps);
   std::string line = fmt::format(
-      "step {}/{}  loss {:.4f}  {:.0f} tokens/s  {} left", step, totalSteps,
+      "{}  loss {:.4f}  {:.0f} tokens/s", describeStep(step, totalSteps),
       recent.loss / static_cast<double>(recent.steps),
-      static_cast<double>(recent.tokens) / recent.seconds,
-      formatDuration(secondsPerStep * static_cast<double>(totalSteps - step)));
+      static_cast<double>(recent.tokens) / recent.seconds);
+  if (totalSteps != kOpenEnded)
+    line += fmt::format("  {} left",
+                        formatDuration(secondsPerStep *
+                                       static_cast<double>(totalSteps - step)));
   // The escape sequence erases what is left of a longer line.
   printDiagnostic(isTerminal ? '\r' + line + "\x1b[K" : line + '\n');
   isLineOpen = isTerminal;

@@ -10,6 +10,9 @@
 
 namespace cogway::runtime {
 
+/// "step 3/10", or "step 3" in a run that is open-ended.
+std::string describeStep(int64_t step, int64_t totalSteps);
+
 /// The step, loss, speed and time left. On a terminal the line is redrawn in
 /// place; in a log there is a new one every few seconds.
 class ProgressLine {

@@ -26,7 +26,7 @@ static constexpr const char *kLength =
 Settings describeRun(const Program &program, const RunOptions &options,
                      const TrainingPlan &plan) {
   const LearningRate &learningRate = plan.learningRate;
-  const Dataset &data = plan.data;
+  const DataRules &rules = plan.getRules();
   using fmt::to_string;
   const schema::Recipe &recipe = program.getRecipe();
   Settings settings{
@@ -42,7 +42,7 @@ Settings describeRun(const Program &program, const RunOptions &options,
       {kMicroBatchSize, to_string(program.getBound(abi::dimension::kExamples))},
       {kRanks, to_string(recipe.ranks())},
       {"--max-length", to_string(recipe.max_length())},
-      {"the hash of --data", data.getHash()},
+      {"the hash of --data", plan.data ? plan.data->getHash() : "none"},
       {"--seed", to_string(options.seed)},
       {"--no-shuffle", to_string(options.noShuffle)},
       {"--drop-last", to_string(options.dropLast)},
@@ -51,13 +51,13 @@ Settings describeRun(const Program &program, const RunOptions &options,
   settings.insert(plan.numbers.settings.begin(), plan.numbers.settings.end());
   if (recipe.batch_tokens() > 0)
     settings[kMaxTokens] = to_string(program.getBound(abi::dimension::kTokens));
-  if (isMasked(data.getRules().task))
-    settings["--max-predictions"] = to_string(data.getRules().maxPredictions);
-  if (!data.getRecordFiles().empty() && !options.noShuffle)
+  if (isMasked(rules.task))
+    settings["--max-predictions"] = to_string(rules.maxPredictions);
+  if (plan.data && !plan.data->getRecordFiles().empty() && !options.noShuffle)
     settings["--shuffle-buffer"] = to_string(options.shuffleBuffer);
-  if (hasClasses(data.getRules().task))
+  if (hasClasses(rules.task))
     settings["the order of the classes"] =
-        fmt::to_string(fmt::join(data.getRules().classes, ", "));
+        fmt::to_string(fmt::join(rules.classes, ", "));
   if (recipe.encoder_prefix())
     settings["the use of --init-encoder"] = to_string(options.initEncoderOnly);
   if (learningRate.dependsOnLength())

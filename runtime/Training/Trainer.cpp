@@ -21,11 +21,11 @@ struct Findings {
 /// Starts or resumes a run.
 class Trainer {
 public:
-  Trainer(Model &model, const RunOptions &options)
+  Trainer(Model &model, const RunOptions &options, const Embedder *embedder)
       : model(model), executor(model.getExecutor()),
         cluster(model.getCluster()),
         group(cluster ? cluster->getTrainers() : executor.getGroup()),
-        options(options) {}
+        options(options), embedder(embedder) {}
 
   int run(const Stopwatch &sinceStart) {
     std::unique_ptr<Inspector> inspector;
@@ -35,23 +35,28 @@ public:
       checkExpectedKeys(options, blank, bestKey);
       inspector = std::make_unique<Inspector>(executor, options);
       plan = std::make_unique<TrainingPlan>(executor.getProgram(), options,
-                                            bestKey);
-      checkRoomToTrain(executor.getProgram(), options.threads,
-                       executor.getDevice().getCapacity());
+                                            bestKey, embedder);
+      if (!embedder)
+        checkRoomToTrain(executor.getProgram(), options.threads,
+                         executor.getDevice().getCapacity());
     });
     checkSameOnAllRanks(group, describeRoutine(*plan, options));
 
     Findings found;
     int status = 0;
     group.together([&] {
-      if (group.isChief())
+      if (group.isChief() && !(embedder && options.output.empty()))
         found = openOutput();
       if (found.kind == Findings::Kind::Finished)
         status = reportSummary(summary, options.expectations);
     });
     found = group.follow(found);
-    if (found.kind == Findings::Kind::Finished)
+    bool isFinished = found.kind == Findings::Kind::Finished;
+    // An embedder goes on to use the weights.
+    if (isFinished && !embedder)
       return status;
+    if (embedder)
+      embedder->onStart(*plan);
     if (cluster)
       group.together([&] {
         if (output)
@@ -59,7 +64,7 @@ public:
                              plan->learningRate,
                              found.state.getSchedulePosition());
       });
-    bool resumes = found.kind == Findings::Kind::Unfinished;
+    bool resumes = found.kind != Findings::Kind::Nothing;
     // No checkpoint holds frozen weights.
     if (!resumes || hasFrozenWeights(model.getWeights().getProgram()))
       group.together(
@@ -67,10 +72,15 @@ public:
     if (resumes) {
       restore(found.state.step);
       checkpoint.reset();
-      note("Resuming after step {}", found.state.step);
     } else {
       found.state.lossScale = plan->numbers.initialLossScale;
     }
+    RunState &state = embedder ? embedder->state : found.state;
+    state = found.state;
+    if (isFinished)
+      return status;
+    if (resumes)
+      note("Resuming after step {}", state.step);
     model.shareWeights();
     // No asynchronous trainer may update before all have started alike.
     group.together([&] {
@@ -80,15 +90,16 @@ public:
       output->markUnfinished();
     });
     note("Training for {}{}{} at a learning rate of {}",
-         formatCount(plan->totalSteps, "step"),
+         plan->totalSteps == kOpenEnded ? "as long as the batches last"
+                                        : formatCount(plan->totalSteps, "step"),
          group.getSize() > 1 ? fmt::format(" on {} ranks", group.getSize())
                              : "",
          cluster ? " with " + formatCount(cluster->countServers(), "server")
                  : "",
          plan->learningRate.getHighest());
     return runLoop({model, options, *plan, *inspector, group, getChief(),
-                    [this](int64_t step) { return takeOver(step); },
-                    found.state, sinceStart});
+                    [this](int64_t step) { return takeOver(step); }, state,
+                    sinceStart});
   }
 
 private:
@@ -103,15 +114,13 @@ private:
 
   void lockOutput(bool takesOver) {
     output = std::make_unique<OutputFolder>(
-        options.output,
-        listModelFiles(model.getRecipe(), plan->data.getRules()),
+        options.output, listModelFiles(model.getRecipe(), plan->getRules()),
         model.getRecipe(), plan->initialWeights, takesOver);
   }
 
   void takeUpBest(int64_t step) {
-    best = std::make_unique<BestModel>(
-        *output, plan->bestKey, plan->evalData ? plan->evalData->getHash() : "",
-        step);
+    best = std::make_unique<BestModel>(*output, plan->bestKey,
+                                       plan->getEvalHash(), step);
   }
 
   Chief getChief() const { return {output.get(), best.get()}; }
@@ -159,6 +168,7 @@ private:
   Cluster *cluster;
   Group &group;
   const RunOptions &options;
+  const Embedder *embedder;
   std::unique_ptr<TrainingPlan> plan;
   /// Only the chief has these.
   std::unique_ptr<OutputFolder> output;
@@ -169,9 +179,9 @@ private:
 
 } // namespace
 
-int train(Model &model, const RunOptions &options,
-          const Stopwatch &sinceStart) {
-  return Trainer(model, options).run(sinceStart);
+int train(Model &model, const RunOptions &options, const Stopwatch &sinceStart,
+          const Embedder *embedder) {
+  return Trainer(model, options, embedder).run(sinceStart);
 }
 
 } // namespace cogway::runtime

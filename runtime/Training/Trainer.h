@@ -9,10 +9,13 @@
 
 namespace cogway::runtime {
 
+struct Embedder;
+
 /// Starts or resumes the run in `options.output`, and prints its summary.
 /// Returns the exit status, as `runCommand` does. `sinceStart` began before the
 /// device was set up.
-int train(Model &model, const RunOptions &options, const Stopwatch &sinceStart);
+int train(Model &model, const RunOptions &options, const Stopwatch &sinceStart,
+          const Embedder *embedder = nullptr);
 
 } // namespace cogway::runtime
 

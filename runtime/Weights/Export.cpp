@@ -2,6 +2,7 @@
 
 #include "runtime/ABI/Names.h"
 #include "runtime/Weights/Folder.h"
+#include "runtime/Weights/ReplacedWeights.h"
 #include "runtime/Weights/States.h"
 
 #include <algorithm>
@@ -42,9 +43,8 @@ static const schema::State *findPart(const TrainedModel &model,
           .append(part));
 }
 
-/// A frozen weight comes from its file, since its state may be rounded.
-static void streamWeight(const TrainedModel &model, const schema::State &state,
-                         AtomicFile &file) {
+void streamWeight(const TrainedModel &model, const schema::State &state,
+                  const FloatConsumer &consume) {
   std::optional<AdapterProduct> product;
   if (const schema::State *down = findPart(model, state, abi::adapter::kDown))
     product.emplace(
@@ -53,11 +53,12 @@ static void streamWeight(const TrainedModel &model, const schema::State &state,
   auto write = [&](int64_t first, std::span<float> piece) {
     if (product)
       product->addTo(first, piece);
-    file.write(asChars(piece));
+    consume(first, piece);
   };
   if (!state.frozen())
-    streamState(model.store, state,
-                [&](std::string_view piece) { file.write(piece); });
+    streamFloats(model.store, state, consume);
+  else if (model.replaced && model.replaced->has(state))
+    model.replaced->stream(model.store, state, write);
   else if (model.initial && model.initial->has(state))
     model.initial->stream(state, write);
   else
@@ -79,7 +80,9 @@ static void saveTensors(const TrainedModel &model, const StateList &states,
   AtomicFile file(path);
   file.write(makeSafetensorsHeader(tensors, metadata));
   for (const schema::State *state : states)
-    streamWeight(model, *state, file);
+    streamWeight(model, *state, [&](int64_t, std::span<float> piece) {
+      file.write(asChars(piece));
+    });
   file.commit();
 }
 
@@ -140,8 +143,8 @@ static void saveAdapters(const TrainedModel &model, FileSet files,
 
 void exportModel(const TrainedModel &model, const FileSet &files,
                  const fs::path &folder, bool merges) {
-  // Adapters on fresh weights would be of no use without them.
-  if (findAdapters(model) && model.initial) {
+  // Adapters on weights that no folder holds would be of no use without them.
+  if (findAdapters(model) && model.initial && !model.replaced) {
     // The same run may have been saved in the other form, and transformers
     // would add the adapters to weights that have them already.
     if (!merges && fs::exists(folder / kWeightsFile))

@@ -7,13 +7,22 @@
 
 namespace cogway::runtime {
 
+class ReplacedWeights;
+
 struct TrainedModel {
   StateStore &store;
   /// What its frozen weights were loaded from. Null if they were fresh.
   const StoredWeights *initial = nullptr;
   /// It may be null if the model has no adapters.
   const schema::Recipe *recipe = nullptr;
+  /// Null unless some frozen weights are no longer those of `initial`.
+  const ReplacedWeights *replaced = nullptr;
 };
+
+/// A parameter's values, with any adapter merged. A frozen one comes from where
+/// it was loaded from, since its state may be rounded.
+void streamWeight(const TrainedModel &model, const schema::State &state,
+                  const FloatConsumer &consume);
 
 /// Writes the parameters whose names start with `prefix` to the folder's
 /// `model.safetensors`, in f32 and with any adapters merged.

@@ -27,13 +27,6 @@ static CLI::Option *addOutputFile(CLI::App &command, std::string &path,
       ->configurable(false);
 }
 
-/// Only a program with servers carries gRPC.
-static std::filesystem::path findStub(const CompileOptions &options) {
-  return std::filesystem::read_symlink("/proc/self/exe")
-      .replace_filename(options.servers > 0 ? "cogway-trainer-grpc"
-                                            : "cogway-trainer");
-}
-
 int main(int argc, char **argv) {
   CLI::App app("Cogway trains and fine-tunes Transformers. It compiles the "
                "whole training step ahead of time, and runs it",

@@ -15,6 +15,15 @@ namespace cogway::driver {
 /// The model in the `train` dialect, as text that `--model` accepts.
 std::string importModel(const CompileOptions &options);
 
+struct PrintedIR {
+  std::string plain, withLocations;
+};
+
+/// Parses IR that diagnostics call `name`, and runs `pipeline` on it, which is
+/// spelt as for `cogway-opt` and may be empty.
+PrintedIR runPipeline(const std::string &name, const std::string &text,
+                      const std::string &pipeline);
+
 /// The memory and work of training, found without generating any code.
 Plan planTraining(const CompileOptions &options);
 
@@ -23,6 +32,19 @@ Plan planTraining(const CompileOptions &options);
 std::vector<uint8_t> compileForCommand(CompileOptions &options,
                                        runtime::Command command,
                                        const runtime::RunOptions &run);
+
+/// Settles what `cogway train` takes from the data, the initial weights and the
+/// run to resume, for those that `run` names.
+void adaptToRun(CompileOptions &options, const runtime::RunOptions &run);
+
+/// A program with every entry point. `withWeights` says whether it is to start
+/// from the model's own.
+std::vector<uint8_t> compileWhole(const CompileOptions &options,
+                                  bool withWeights);
+
+/// The prebuilt trainer that a program needs. Only one with servers carries
+/// gRPC.
+std::filesystem::path findStub(const CompileOptions &options);
 
 /// Writes a training binary: `stub`, and a program with every entry point.
 void compileTrainer(const CompileOptions &options,
