@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <numeric>
 #include <thread>
 
 namespace cogway::runtime {
@@ -16,7 +17,7 @@ struct Probe {
   int flops, chains;
 };
 
-constexpr int64_t kTurns = 2'000'000;
+constexpr int64_t kTurns = 500'000;
 
 // `\i` stands for each chain's register. All registers start as zeros.
 #define COGWAY_PROBE(CHAINS, ZERO, STEP, END, ...)                             \
@@ -62,28 +63,34 @@ Probe getProbe(VectorUnit) {
 }
 #endif
 
-/// The least of several times for all threads to do `work`, since anything else
-/// on the machine only slows one.
-double findBestSeconds(int threads, int runs,
-                       const std::function<void(int)> &work) {
-  double best = 0;
-  for (int run = 0; run < runs; ++run) {
-    Stopwatch stopwatch;
-    std::vector<std::jthread> workers;
-    workers.reserve(threads);
-    for (int thread = 0; thread < threads; ++thread)
-      workers.emplace_back(work, thread);
-    workers.clear();
-    double seconds = stopwatch.getSeconds();
-    best = run == 0 ? seconds : std::min(best, seconds);
-  }
-  return best;
+/// How often a second the threads together can do `work`. Each repeats it with
+/// no pause, and counts a fast run, since anything else on the machine only
+/// slows one. It is not the fastest, which may have had a shared core to
+/// itself.
+double measureRate(int threads, size_t runs,
+                   const std::function<void(int)> &work) {
+  std::vector<double> rates(threads);
+  std::vector<std::jthread> workers;
+  workers.reserve(threads);
+  for (int thread = 0; thread < threads; ++thread)
+    workers.emplace_back([&, thread] {
+      std::vector<double> seconds(runs);
+      for (double &time : seconds) {
+        Stopwatch stopwatch;
+        work(thread);
+        time = stopwatch.getSeconds();
+      }
+      std::ranges::sort(seconds);
+      rates[thread] = 1 / seconds[runs / 8];
+    });
+  workers.clear();
+  return std::reduce(rates.begin(), rates.end());
 }
 
 double measureFlops(VectorUnit unit, int threads) {
   Probe probe = getProbe(unit);
-  return 1.0 * probe.flops * probe.chains * kTurns * threads /
-         findBestSeconds(threads, 25, [&](int) { probe.run(); });
+  return 1.0 * probe.flops * probe.chains * kTurns *
+         measureRate(threads, 128, [&](int) { probe.run(); });
 }
 
 double measureBandwidth(int threads) {
@@ -100,8 +107,7 @@ double measureBandwidth(int threads) {
       for (int64_t stream = 0; stream < kStreams; ++stream)
         start[stream * apart + line] = start[stream * apart + line] + 1;
   };
-  return 2.0 * static_cast<double>(share * threads) /
-         findBestSeconds(threads, 6, touch);
+  return 2.0 * static_cast<double>(share) * measureRate(threads, 16, touch);
 }
 
 } // namespace
