@@ -145,20 +145,33 @@ Lanes AttentionSkeleton::maskChannels(Lanes channel, int64_t width) const {
              : kernel.firstLanes(spec.headSize - channel, width);
 }
 
+Value AttentionSkeleton::findStored(Value result, Index &columns) const {
+  auto concat = dyn_cast<ConcatOp>(*result.user_begin());
+  if (!concat)
+    return result;
+  for (Value piece :
+       concat.getInputs().take_front(result.use_begin()->getOperandNumber()))
+    columns.value =
+        columns.value + kernel.size(typeOf(piece).getShape().back());
+  return concat;
+}
+
 void AttentionSkeleton::storeChannels(Value result, Lanes row, Lanes head,
                                       Lanes channel, Lanes lanes,
                                       Lanes mask) const {
   Index columns = locateChannels(head, channel, lanes.getWidth());
-  if (auto concat = dyn_cast<ConcatOp>(*result.user_begin())) {
-    for (Value piece :
-         concat.getInputs().take_front(result.use_begin()->getOperandNumber()))
-      columns.value =
-          columns.value + kernel.size(typeOf(piece).getShape().back());
-    result = concat;
-  }
+  result = findStored(result, columns);
   ElementEmitter(kernel, lanes.getWidth(), mask)
       .store(findResult(result), {Index{row}, columns},
              kernel.roundFor(result, lanes));
+}
+
+void AttentionSkeleton::prefetchChannels(Value result, Lanes row,
+                                         Lanes head) const {
+  Index columns = locateChannels(head, kernel.size(0), spec.headSize);
+  result = findStored(result, columns);
+  ElementEmitter(kernel, spec.headSize)
+      .prefetchResult(findResult(result), {Index{row}, columns});
 }
 
 void AttentionSkeleton::storeLogSum(Value result, const Index &rows, Lanes head,

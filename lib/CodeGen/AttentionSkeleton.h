@@ -78,6 +78,7 @@ protected:
   /// piece of a concat.
   void storeChannels(mlir::Value result, Lanes row, Lanes head, Lanes channel,
                      Lanes lanes, Lanes mask) const;
+  void prefetchChannels(mlir::Value result, Lanes row, Lanes head) const;
   void storeLogSum(mlir::Value result, const Index &rows, Lanes head,
                    Lanes lanes, Lanes mask) const;
 
@@ -85,6 +86,8 @@ protected:
 
 private:
   size_t findResult(mlir::Value value) const;
+  /// `result`, or the concat that holds it, into which `columns` then moves.
+  mlir::Value findStored(mlir::Value result, Index &columns) const;
 
   const Kernel &kernel;
   /// From a score to units of ln 2. It is positive, so the highest stays

@@ -4,6 +4,8 @@ cogway_add_library(CogwayCodeGen
   AttentionSkeleton.cpp
   CPU/Attention.cpp
   CPU/Contraction.cpp
+  CPU/AttentionTiles.cpp
+  CPU/Blocking.cpp
   CPU/CPUKernel.cpp
   CPU/Packing.cpp
   CPU/TileMultiply.cpp

@@ -37,6 +37,10 @@ public:
     for (const RowPlan::Pass &pass : plan.passes)
       for (Value value : pass.spills)
         spills[value] = kernel.allocate(roundUp(columns.getBound(), width));
+    if (layout.spills)
+      for (const RowPlan::Result &result : plan.partResults)
+        ownSums[result.index] = kernel.allocate(
+            roundUp(std::min(layout.columns, columns.getBound()), width));
   }
 
   void emit() {
@@ -113,8 +117,14 @@ private:
                  std::gcd(getMultiple(columns), width));
   }
 
-  /// Column sums grow in registers if the vectors stay there, and otherwise in
-  /// the result.
+  /// Neighbouring parts in the result would pull cache lines back and forth
+  /// between cores, so a workgroup with memory to spare keeps its own there.
+  Memory locateSums(const RowPlan::Result &result, Lanes column) const {
+    Memory own = ownSums.lookup(result.index);
+    return own ? own + (column - firstColumn) : locatePart(result, column);
+  }
+
+  /// Column sums grow in registers if the vectors stay there.
   LanesList startParts() const {
     Lanes zeros = kernel.number(0).splat(width);
     if (layout.slots)
@@ -122,13 +132,21 @@ private:
     for (const RowPlan::Result &result : plan.partResults)
       loopVectors(firstColumn, {},
                   [&](Lanes column, Lanes mask, ArrayRef<Lanes>) {
-                    locatePart(result, column).store(zeros, mask);
+                    locateSums(result, column).store(zeros, mask);
                     return LanesList();
                   });
     return {};
   }
 
   void finishParts(ArrayRef<Lanes> sums) const {
+    for (const RowPlan::Result &result : plan.partResults)
+      if (layout.spills)
+        loopVectors(firstColumn, {},
+                    [&](Lanes column, Lanes mask, ArrayRef<Lanes>) {
+                      locatePart(result, column)
+                          .store(locateSums(result, column).load(width), mask);
+                      return LanesList();
+                    });
     for (int64_t slot = 0; slot < layout.slots; ++slot) {
       auto [column, mask] = locateSlot(slot);
       for (const RowPlan::Result &result : plan.partResults)
@@ -203,7 +221,7 @@ private:
           *partSum = *partSum + left.consume_front();
           ++partSum;
         } else {
-          Memory sums = locatePart(result, column);
+          Memory sums = locateSums(result, column);
           sums.store(sums.load(width, mask) + left.consume_front(), mask);
         }
       }
@@ -319,6 +337,8 @@ private:
   /// The workgroups that share a row.
   int64_t pieces;
   DenseMap<Value, Memory> spills;
+  /// By the index of their result.
+  DenseMap<size_t, Memory> ownSums;
 
   /// The workgroup's part, and the thread's number in its team.
   Lanes part, member;

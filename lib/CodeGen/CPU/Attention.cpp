@@ -1,12 +1,8 @@
-// The loops of attention on a CPU. A workgroup takes one head of one example,
-// and runs panels of queries across blocks of its keys.
-//
-// Scores are held transposed, a key to a row and a query to a lane. The softmax
-// then needs no reduction across lanes, and the same buffer serves as the left
-// operand of every product that follows.
+// Attention's forward and backward kernels on a CPU. With fewer heads than
+// workers, a head is cut into parts. Every sum keeps its order however that is
+// done.
 
-#include "lib/CodeGen/AttentionSkeleton.h"
-#include "lib/CodeGen/CPU/Packing.h"
+#include "lib/CodeGen/CPU/AttentionTiles.h"
 
 #include <limits>
 
@@ -16,236 +12,29 @@ using namespace cogway::train;
 namespace cogway::codegen {
 namespace {
 
-/// What the forward and backward kernels share.
-class Attention : protected AttentionSkeleton {
-protected:
-  Attention(CPUKernel &kernel, const AttentionSpec &spec)
-      : AttentionSkeleton(kernel, spec), kernel(kernel),
-        scoreTile(kernel.getTile(kernel.getBuilder().getF32Type(), 1)),
-        headTile(
-            kernel.getTile(kernel.getBuilder().getF32Type(), spec.headSize)),
-        panel(scoreTile.columns), blockKeys(22 * scoreTile.rows),
-        padded(roundUp(spec.headSize, headTile.columns)),
-        // An odd number of cache lines spreads a column over all cache sets.
-        pitch((ceilDiv(padded, 16) | 1) * 16),
-        mostKeys(getLongest(spec.keySegments).getBound()),
-        keys(allocateRows(mostKeys)), values(allocateRows(mostKeys)),
-        queryPanel(allocatePanel(padded)), scores(allocatePanel(blockKeys)),
-        biases(allocateDiagonals()) {}
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-  Memory allocateRows(int64_t rows) { return kernel.allocate(rows * pitch); }
-  Memory allocatePanel(int64_t rows) { return kernel.allocate(rows * panel); }
-
-  /// An element for each difference between a query's position and a key's, so
-  /// that a row of scores finds its own side by side. Null without a bias.
-  Memory allocateDiagonals() {
-    int64_t mostQueries = getLongest(spec.querySegments).getBound();
-    return spec.bias ? kernel.allocate(mostKeys + mostQueries + 2 * panel)
-                     : Memory();
-  }
-
-  Memory locateDiagonals(Memory diagonals, const Span &block, Lanes key) const {
-    return diagonals + (queries.start - queryRows.start + keyRows.size -
-                        (block.start + key));
-  }
-
-  /// Runs `work` on `width` of the example's diagonals at a time, with how far
-  /// their keys lie before their queries.
-  void forEachDiagonal(int64_t width, int64_t extra,
-                       function_ref<void(Lanes, Lanes)> work) const {
-    Lanes end = keyRows.size + queryRows.size + extra;
-    kernel.loop(kernel.size(0), end, width, [&](Lanes index) {
-      Lanes distance =
-          (index - queryRows.size).convert(kernel.getBuilder().getI32Type());
-      work(index, width > 1 ? distance + kernel.laneNumbers(width) : distance);
-    });
-  }
-
-  /// Runs `work` for each of `each` heads or groups of each example.
-  void forEachExample(int64_t each, function_ref<void(Lanes)> work) {
-    kernel.forWorkgroup({kernel.size(getExamples()) * each}, [&](Lanes id) {
-      example = id / each;
-      queryRows = findSegment(spec.querySegments, example);
-      keyRows = findSegment(spec.keySegments, example);
-      keyRows.size = min(keyRows.size, mostKeys);
-      work(id % each);
-    });
-  }
-
-  Window getHead(Value matrix, const Span &rows, Lanes head) const {
-    return {matrix,
-            {},
-            rows,
-            {head * spec.headSize, kernel.size(spec.headSize), spec.headSize}};
-  }
-
-  void packRows(Value matrix, const Span &rows, Lanes head, Memory to) const {
-    packAlongRows(kernel, getHead(matrix, rows, head),
-                  rowMajor(headTile.columns, pitch), to);
-  }
-
-  void packKeysAndValues(Lanes group) const {
-    packRows(spec.key, keyRows, group, keys);
-    packRows(spec.value, keyRows, group, values);
-  }
-
-  /// A channel to a row and a query to a lane.
-  void packPanel(Value matrix, Lanes head, Memory to) const {
-    packAlongColumns(kernel, getHead(matrix, queries, head).transposed(),
-                     {panel, panel, panel, 0}, to);
-  }
-
-  /// Runs `work` with `queries` and the per-lane values set up for each panel.
-  void forEachPanel(Lanes head, function_ref<void()> work) {
-    if (spec.bias)
-      forEachDiagonal(kernel.getRegisterLanes(), panel,
-                      [&](Lanes index, Lanes distances) {
-                        (biases + index).store(loadBias(head, distances));
-                      });
-    kernel.loop(kernel.size(0), queryRows.size, panel, [&](Lanes first) {
-      Type i32 = kernel.getBuilder().getI32Type();
-      queries = {queryRows.start + first, min(queryRows.size - first, panel)};
-      queryMask = kernel.firstLanes(queries.size, panel);
-      positions = first.convert(i32) + kernel.laneNumbers(panel);
-      keysSeen =
-          spec.causal ? min(keyRows.size, first + queries.size) : keyRows.size;
-      headKeys = findHeadKeys({kernel, panel, queryMask}, alongQueries(), head);
-      packPanel(spec.query, head, queryPanel);
-      work();
-    });
-  }
-
-  Index alongQueries() const { return {queries.start, Index::Kind::From}; }
-
-  /// The keys of a block, counted from the start of the example.
-  Span getBlock(Lanes first) const {
-    return {first, min(keysSeen - first, blockKeys)};
-  }
-
-  /// `to[key][query]` is the product of a row of `rows` and a lane of `lanes`.
-  void multiplyIntoPanel(Memory rows, const Span &block, Memory lanes,
-                         Memory to) const {
-    kernel.loop(kernel.size(0), block.size, scoreTile.rows, [&](Lanes key) {
-      kernel.multiply(scoreTile,
-                      {rows + (block.start + key) * pitch, lanes,
-                       to + key * panel, kernel.size(pitch), 1, panel, panel,
-                       block.size - key, kernel.size(spec.headSize), never()});
-    });
-  }
-
-  /// Adds to each of `count` rows of `to` a weighted sum of `depth` of `rows`.
-  void addWeighted(Memory weights, int64_t rowStride, int64_t depthStride,
-                   Lanes count, Memory rows, Lanes depth, Memory to) const {
-    kernel.loop(kernel.size(0), count, headTile.rows, [&](Lanes row) {
-      kernel.loop(kernel.size(0), kernel.size(padded), headTile.columns,
-                  [&](Lanes column) {
-                    kernel.multiply(
-                        headTile, {weights + row * rowStride, rows + column,
-                                   to + (row * pitch + column),
-                                   kernel.size(rowStride), depthStride, pitch,
-                                   pitch, count - row, depth, never().like(1)});
-                  });
-    });
-  }
-
-  /// `to[query] += weights[key][query] * rows[key]`.
-  void addToQueries(Memory weights, const Span &block, Memory rows,
-                    Memory to) const {
-    addWeighted(weights, 1, panel, queries.size, rows + block.start * pitch,
-                block.size, to);
-  }
-
-  /// `to[key] += weights[key][query] * rows[query]`.
-  void addToKeys(Memory weights, const Span &block, Memory rows,
-                 Memory to) const {
-    addWeighted(weights, panel, 1, block.size, rows, queries.size,
-                to + block.start * pitch);
-  }
-
-  Lanes loadScores(const Span &block, Lanes key) const {
-    Lanes bias =
-        biases ? locateDiagonals(biases, block, key).load(panel) : Lanes();
-    Lanes isSeen = isInPast(toPosition(block, key), positions);
-    if (spec.keyMask)
-      isSeen = maskKeys(isSeen, keyRows.start + block.start + key);
-    return toScores((scores + key * panel).load(panel), isSeen, bias);
-  }
-
-  Lanes findKept(const Span &block, Lanes key) const {
-    return AttentionSkeleton::findKept(headKeys, toPosition(block, key));
-  }
-
-  /// Runs `work` on each vector of the first `count` rows of `rows`.
-  void forEachVector(Memory rows, Lanes count,
-                     function_ref<void(Lanes, Memory)> work) const {
-    kernel.loop(kernel.size(0), count, 1, [&](Lanes row) {
-      for (int64_t column = 0; column < padded; column += headTile.columns)
-        work(row, rows + row * pitch + column);
-    });
-  }
-
-  void clear(Memory rows, Lanes count) const {
-    forEachVector(rows, count, [&](Lanes, Memory vector) {
-      vector.store(kernel.number(0).splat(headTile.columns));
-    });
-  }
-
-  /// Writes `from` to one head of `result`, each row times its factor if any.
-  void storeRows(Value result, const Span &rows, Lanes head, Memory from,
-                 Memory factors = {}) const {
-    int64_t width = headTile.columns;
-    kernel.loop(kernel.size(0), rows.size, 1, [&](Lanes row) {
-      kernel.loopLanes(
-          kernel.size(spec.headSize), width, padded == spec.headSize,
-          [&](Lanes column, Lanes mask) {
-            Lanes lanes = (from + (row * pitch + column)).load(width);
-            if (factors)
-              lanes = lanes * (factors + row).load();
-            storeChannels(result, rows.start + row, head, column, lanes, mask);
-          });
-    });
-  }
-
-  CPUKernel &kernel;
-  Tile scoreTile, headTile;
-  /// Queries in a panel and keys in a block.
-  int64_t panel, blockKeys;
-  /// The head size in whole tiles, and the distance between packed rows.
-  int64_t padded, pitch;
-  int64_t mostKeys;
-  Memory keys, values, queryPanel, scores, biases;
-
-  /// The example's number and its rows.
-  Lanes example;
-  Span queryRows, keyRows;
-  /// The panel's rows, and how many keys its last query sees.
-  Span queries;
-  Lanes keysSeen, queryMask;
-
-private:
-  Lanes never() const {
-    return Lanes::constant(kernel.getBuilder(), kernel.getBuilder().getI1Type(),
-                           0);
-  }
-
-  Lanes toPosition(const Span &block, Lanes key) const {
-    return (block.start + key).convert(positions.getElement());
-  }
-
-  Lanes positions, headKeys;
-};
-
-class Forward : Attention {
+class Forward : AttentionTiles {
 public:
   Forward(CPUKernel &kernel, AttentionOp op)
-      : Attention(kernel, op.getSpec()), output(op.getOutput()),
-        logSum(op.getLogSum()), sums(allocateRows(panel)),
-        factors(allocatePanel(1)) {}
+      : AttentionTiles(kernel, op.getSpec()), output(op.getOutput()),
+        logSum(op.getLogSum()),
+        keys(allocatePacked(mostKeys, /*across=*/true, /*down=*/false)),
+        values(allocatePacked(mostKeys, /*across=*/false, /*down=*/true)),
+        sums(allocateRows(panel)), factors(allocatePanel(1)) {}
 
   void emit() {
-    forEachExample(spec.heads, [&](Lanes head) {
-      packKeysAndValues(head / (spec.heads / spec.groups));
-      forEachPanel(head, [&] { emitPanel(head); });
+    // Each part packs all keys and values, so it needs some panels to pay.
+    Lanes heads = max(kernel.size(getExamples()) * spec.heads, 1);
+    Lanes parts =
+        max(min(ceilDiv((kernel.getWorkers() - 1) * 4, heads),
+                kernel.size(getLongest(spec.querySegments)) / (2 * panel)),
+            1);
+    forEachExample(spec.heads, parts, [&](Lanes head, Lanes part) {
+      Lanes group = head / (spec.heads / spec.groups);
+      pack(spec.key, keyRows, group, keys);
+      pack(spec.value, keyRows, group, values);
+      forEachPanel(head, {part, parts}, [&] { emitPanel(head); });
     });
   }
 
@@ -268,26 +57,35 @@ private:
   /// total weight.
   LanesList emitBlock(const Span &block, Lanes oldTop, Lanes oldTotal) const {
     multiplyIntoPanel(keys, block, queryPanel, scores);
-    auto overKeys = [&](Lanes initial, function_ref<Lanes(Lanes, Lanes)> work) {
-      return kernel.loop(kernel.size(0), block.size, 1, initial,
+    auto overKeys = [&](int64_t step, Lanes initial,
+                        function_ref<Lanes(Lanes, Lanes)> work) {
+      return kernel.loop(kernel.size(0), block.size, step, initial,
                          [&](Lanes key, ArrayRef<Lanes> carried) {
                            return LanesList{work(key, carried[0])};
                          })[0];
     };
-    Lanes none = kernel.number(-std::numeric_limits<double>::infinity());
-    Lanes top = raiseTop(
-        oldTop, overKeys(none.splat(panel), [&](Lanes key, Lanes highest) {
-          Lanes score = loadScores(block, key);
-          (scores + key * panel).store(score);
-          return max(highest, score);
-        }));
+    Lanes none = kernel.number(-kInfinity).splat(panel);
+    // LLVM drops the store where a score is just its product.
+    Lanes top =
+        raiseTop(oldTop, overKeys(1, none, [&](Lanes key, Lanes highest) {
+                   Lanes score = loadScores(block, key);
+                   (scores + key * panel).store(score);
+                   return max(highest, score);
+                 }));
     Lanes correction = getCorrection(oldTop, top);
-    Lanes total = overKeys(oldTotal * correction, [&](Lanes key, Lanes sum) {
-      Memory row = scores + key * panel;
-      Lanes weight = weigh(row.load(panel), top);
-      row.store(dropout(weight, findKept(block, key)));
-      return sum + weight;
-    });
+    Lanes total =
+        overKeys(pairing, oldTotal * correction, [&](Lanes first, Lanes sum) {
+          prefetchRows(block, first, spec.query, output);
+          LanesList weights;
+          for (Lanes key : getPairedKeys(block, first)) {
+            Lanes weight = weigh((scores + key * panel).load(panel), top);
+            sum = weights.empty() ? sum + weight
+                                  : select(key > first, sum + weight, sum);
+            weights.push_back(dropout(weight, findKept(block, key)));
+          }
+          storeDown(scores, first, weights);
+          return sum;
+        });
     kernel.when(block.start > 0, [&] {
       factors.store(correction);
       forEachVector(sums, queries.size, [&](Lanes query, Memory vector) {
@@ -299,43 +97,84 @@ private:
   }
 
   Value output, logSum;
+  Packed keys, values;
   Memory sums, factors;
 };
 
 /// A workgroup takes all heads of a group, so that it alone adds to their keys'
-/// gradients, in a fixed order.
-class Backward : Attention {
+/// gradients. Where a group is cut, half of the parts take blocks of its keys
+/// and half take panels of its queries, and both compute the scores.
+class Backward : AttentionTiles {
 public:
   Backward(CPUKernel &kernel, AttentionGradOp op)
-      : Attention(kernel, op.getSpec()), op(op), dKeys(allocateRows(mostKeys)),
-        dValues(allocateRows(mostKeys)), dQueries(allocateRows(panel)),
-        queryCopy(allocateRows(panel)), dOutputCopy(allocateRows(panel)),
-        outputPanel(allocatePanel(padded)), dOutputPanel(allocatePanel(padded)),
-        dScores(allocatePanel(blockKeys)),
+      : AttentionTiles(kernel, op.getSpec()), op(op),
+        keys(allocatePacked(mostKeys, /*across=*/true, /*down=*/true)),
+        values(allocatePacked(mostKeys, /*across=*/true, /*down=*/false)),
+        queryCopy(allocatePacked(panel, /*across=*/false, /*down=*/true)),
+        dOutputCopy(allocatePacked(panel, /*across=*/false, /*down=*/true)),
+        dKeys(allocateRows(mostKeys)), dValues(allocateRows(mostKeys)),
+        dQueries(allocateRows(panel)), outputPanel(allocatePanel(padded)),
+        dOutputPanel(allocatePanel(padded)), dScores(allocatePanel(blockKeys)),
+        dScoresAcross(pairing == 1 ? dScores
+                                   : allocatePanel(blockKeys / pairing)),
         dBiases(op.getBiasGrad() ? allocateDiagonals() : Memory()) {}
 
   void emit() {
-    int64_t sharing = spec.heads / spec.groups;
-    forEachExample(spec.groups, [&](Lanes group) {
-      packKeysAndValues(group);
-      clear(dKeys, keyRows.size);
-      clear(dValues, keyRows.size);
-      kernel.loop(kernel.size(0), kernel.size(sharing), 1, [&](Lanes member) {
-        Lanes head = group * sharing + member;
-        if (dBiases)
-          forEachDiagonal(panel, panel, [&](Lanes index, Lanes) {
-            (dBiases + index).store(kernel.number(0).splat(panel));
-          });
-        forEachPanel(head, [&] { emitPanel(head); });
-        if (dBiases)
-          storeBiasGradient(head);
-      });
-      storeRows(op.getKeyGrad(), keyRows, group, dKeys);
-      storeRows(op.getValueGrad(), keyRows, group, dValues);
-    });
+    Lanes halves = countHalves();
+    forEachExample(spec.groups, max(2 * halves, 1),
+                   [&](Lanes group, Lanes part) {
+                     takesKeys = equal(halves, 0) | (part < halves);
+                     takesQueries = part >= halves;
+                     blocks = {select(takesQueries, 0, part),
+                               select(takesQueries, 1, halves)};
+                     emitGroup(group, {select(takesKeys, 0, part - halves),
+                                       select(takesKeys, 1, halves)});
+                   });
   }
 
 private:
+  /// The parts in each half, or 0 to leave groups whole. The bias's gradient is
+  /// one sum over a whole head.
+  Lanes countHalves() const {
+    if (dBiases)
+      return kernel.size(0);
+    Lanes groups = max(kernel.size(getExamples()) * spec.groups, 1);
+    Lanes workers = kernel.getWorkers();
+    Lanes most = ceilDiv(kernel.size(getLongest(spec.keySegments)), blockKeys);
+    return select(2 * groups > workers, 0, min(workers / groups, most));
+  }
+
+  void emitGroup(Lanes group, Share panels) {
+    int64_t sharing = spec.heads / spec.groups;
+    pack(spec.key, keyRows, group, keys);
+    pack(spec.value, keyRows, group, values);
+    auto forOwnKeys = [&](function_ref<void(Lanes, Lanes)> work) {
+      forEachStart(select(takesKeys, keyRows.size, 0), blockKeys, blocks,
+                   [&](Lanes first) {
+                     work(first, min(keyRows.size - first, blockKeys));
+                   });
+    };
+    forOwnKeys([&](Lanes first, Lanes count) {
+      clear(dKeys + first * pitch, count);
+      clear(dValues + first * pitch, count);
+    });
+    kernel.loop(kernel.size(0), kernel.size(sharing), 1, [&](Lanes member) {
+      Lanes head = group * sharing + member;
+      if (dBiases)
+        forEachDiagonal(panel, panel, [&](Lanes index, Lanes) {
+          (dBiases + index).store(kernel.number(0).splat(panel));
+        });
+      forEachPanel(head, panels, [&] { emitPanel(head); });
+      if (dBiases)
+        storeBiasGradient(head);
+    });
+    forOwnKeys([&](Lanes first, Lanes count) {
+      Span rows{keyRows.start + first, count};
+      storeRows(op.getKeyGrad(), rows, group, dKeys + first * pitch);
+      storeRows(op.getValueGrad(), rows, group, dValues + first * pitch);
+    });
+  }
+
   void storeBiasGradient(Lanes head) {
     Memory sums = locateBiasGradient(op.getBiasGrad(), example, head);
     kernel.loop(kernel.size(0), kernel.size(spec.biasWidth), 1,
@@ -346,50 +185,88 @@ private:
     });
   }
 
+  /// Under the probabilities, the mean of their gradients.
+  Lanes findExpected() const {
+    return kernel.loop(
+        kernel.size(0), kernel.size(ceilDiv(spec.headSize, pairing)), 1,
+        kernel.number(0).splat(panel),
+        [&](Lanes word, ArrayRef<Lanes> carried) {
+          auto load = [&](Memory from) {
+            return unpair((from + word * panel).load(panel), pairing);
+          };
+          Lanes sum = carried[0];
+          for (auto [x, dx] :
+               llvm::zip_equal(load(outputPanel), load(dOutputPanel)))
+            sum = fma(x, dx, sum);
+          return LanesList{sum};
+        })[0];
+  }
+
   void emitPanel(Lanes head) {
-    packRows(spec.query, queries, head, queryCopy);
-    packRows(op.getOutputGrad(), queries, head, dOutputCopy);
     packPanel(op.getOutputGrad(), head, dOutputPanel);
     packPanel(op.getOutput(), head, outputPanel);
-    // Under the probabilities, the mean of their gradients.
-    Lanes expected = kernel.loop(
-        kernel.size(0), kernel.size(spec.headSize), 1,
-        kernel.number(0).splat(panel), [&](Lanes channel, ArrayRef<Lanes> sum) {
-          return LanesList{fma((outputPanel + channel * panel).load(panel),
-                               (dOutputPanel + channel * panel).load(panel),
-                               sum[0])};
-        })[0];
-    Lanes top =
+    pack(spec.query, queries, head, queryCopy);
+    pack(op.getOutputGrad(), queries, head, dOutputCopy);
+    Lanes expected = findExpected();
+    // A lane with no query shares a word with one that has, so it gets no
+    // weight.
+    Lanes top = select(
+        queryMask,
         toTop(ElementEmitter(kernel, panel, queryMask)
-                  .emitVector(op.getLogSum(), {Index{head}, alongQueries()}));
+                  .emitVector(op.getLogSum(), {Index{head}, alongQueries()})),
+        kInfinity);
 
     clear(dQueries, queries.size);
-    kernel.loop(kernel.size(0), keysSeen, blockKeys, [&](Lanes first) {
+    forEachStart(keysSeen, blockKeys, blocks, [&](Lanes first) {
       Span block = getBlock(first);
       multiplyIntoPanel(keys, block, queryPanel, scores);
       multiplyIntoPanel(values, block, dOutputPanel, dScores);
-      kernel.loop(kernel.size(0), block.size, 1, [&](Lanes key) {
-        Memory row = dScores + key * panel;
-        auto [weights, dBias, dProducts] =
-            differentiate(loadScores(block, key), top, row.load(panel),
-                          expected, findKept(block, key));
-        row.store(dProducts);
-        (scores + key * panel).store(weights);
-        if (dBiases) {
-          Memory sums = locateDiagonals(dBiases, block, key);
-          sums.store(sums.load(panel) + select(queryMask, dBias, 0));
-        }
+      kernel.loop(kernel.size(0), block.size, pairing,
+                  [&](Lanes key) { emitKeys(block, key, top, expected); });
+      kernel.when(takesKeys, [&] {
+        addToKeys(scores, block, dOutputCopy, dValues);
+        addToKeys(dScoresAcross, block, queryCopy, dKeys);
       });
-      addToKeys(scores, block, dOutputCopy, dValues);
-      addToKeys(dScores, block, queryCopy, dKeys);
-      addToQueries(dScores, block, keys, dQueries);
+      kernel.when(takesQueries,
+                  [&] { addToQueries(dScores, block, keys, dQueries); });
     });
-    storeRows(op.getQueryGrad(), queries, head, dQueries);
+    kernel.when(takesQueries,
+                [&] { storeRows(op.getQueryGrad(), queries, head, dQueries); });
+  }
+
+  /// Turns the scores of the keys that share a word into weights and gradients.
+  /// Both overwrite rows that have been read.
+  void emitKeys(const Span &block, Lanes first, Lanes top, Lanes expected) {
+    prefetchRows(block, first, {spec.query, op.getOutput(), op.getOutputGrad()},
+                 {op.getQueryGrad(), op.getKeyGrad(), op.getValueGrad()});
+    LanesList paired = getPairedKeys(block, first), weights, dProducts;
+    for (Lanes key : paired) {
+      ScoreGradient gradient = differentiate(
+          loadScores(block, key), top, (dScores + key * panel).load(panel),
+          expected, findKept(block, key));
+      if (dBiases) {
+        Memory sums = locateDiagonals(dBiases, block, key);
+        Lanes counts = weights.empty() ? queryMask : queryMask & (key > first);
+        sums.store(sums.load(panel) + select(counts, gradient.dBias, 0));
+      }
+      weights.push_back(gradient.weights);
+      dProducts.push_back(gradient.dProducts);
+    }
+    for (auto [index, key] : llvm::enumerate(paired)) {
+      storeAcross(scores, key, weights[index]);
+      if (pairing > 1)
+        storeAcross(dScoresAcross, key, dProducts[index]);
+    }
+    storeDown(dScores, first, dProducts);
   }
 
   AttentionGradOp op;
-  Memory dKeys, dValues, dQueries, queryCopy, dOutputCopy;
-  Memory outputPanel, dOutputPanel, dScores, dBiases;
+  Packed keys, values, queryCopy, dOutputCopy;
+  Memory dKeys, dValues, dQueries, outputPanel, dOutputPanel;
+  Memory dScores, dScoresAcross, dBiases;
+  /// Which gradients this workgroup computes, and over which keys.
+  Lanes takesKeys, takesQueries;
+  Share blocks;
 };
 
 } // namespace

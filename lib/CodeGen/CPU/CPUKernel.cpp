@@ -84,8 +84,14 @@ void CPUKernel::forEachMatch(Lanes count, function_ref<Lanes(Lanes)> matches,
        [&](Lanes i) { when(matches(i), [&] { work(i, size(1)); }); });
 }
 
-/// In integer ops, since a CPU without `bf16` would call a library per lane.
 Lanes CPUKernel::roundToBF16(Lanes x) const {
+  if (hasBF16Instructions())
+    return (x.convert(b.getBF16Type())
+                .bitcast(b.getI16Type())
+                .convert(b.getI32Type())
+            << 16)
+        .bitcast(x.getElement());
+  // Here LLVM would call a library for each lane.
   Lanes bits = x.bitcast(b.getI32Type());
   Lanes nearestEven = bits + 0x7fff + ((bits >> 16) & 1);
   return (select(unequal(x, x), 0x7fc00000, nearestEven) & 0xffff0000U)

@@ -13,6 +13,9 @@ struct Tile {
   /// Consecutive elements along the depth that share a 32-bit word of an
   /// operand: 1 for `f32`, or 2 for `bf16`.
   int64_t pairing;
+
+  /// The depth of a stretch in words: a few hundred cycles of work.
+  int64_t stretch;
 };
 
 /// `c = a * b`, or `c += a * b`, for one tile. Strides count 32-bit words, and
@@ -26,6 +29,9 @@ struct TileProduct {
   /// In words. Products are added in order of depth.
   Lanes depth;
   Lanes accumulates;
+  /// If set, a full tile runs this before each stretch of the depth, with its
+  /// number. Prefetches from there are spread out, so they stall nothing.
+  llvm::function_ref<void(Lanes)> meanwhile = nullptr;
 };
 
 /// A workgroup is one thread, and its memory is the worker's scratch.
@@ -74,6 +80,9 @@ public:
 
 private:
   Lanes roundToBF16(Lanes x) const override;
+  bool hasBF16Instructions() const {
+    return llvm::is_contained(machine.features, "avx512bf16");
+  }
 
   const Machine &machine;
   int64_t scratchBytes = 0;

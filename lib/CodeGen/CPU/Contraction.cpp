@@ -5,6 +5,7 @@
 //
 // Every element is one sum in order of depth, so no blocking changes a bit.
 
+#include "lib/CodeGen/CPU/Blocking.h"
 #include "lib/CodeGen/CPU/Packing.h"
 
 #include <numeric>
@@ -16,8 +17,11 @@ namespace cogway::codegen {
 namespace {
 
 /// The most rows that share one packed block of `rhs`. More would not make its
-/// packing noticeably cheaper, and their unfinished sums must stay in cache.
-constexpr int64_t kMostRows = 1026;
+/// packing noticeably cheaper, and their unfinished sums take memory.
+constexpr int64_t kMostRows = 1536;
+/// The depth of a block. A deep one saves trips through `sums`, and a wide one
+/// packs `lhs` less often.
+constexpr int64_t kInPlaceWords = 384, kPackedWords = 256;
 
 /// The size of equal blocks that cover `total`, each a multiple of `unit` and
 /// about `most` or less.
@@ -38,37 +42,27 @@ public:
   }
 
   void emit() {
-    Lanes rows = kernel.size(m), columns = kernel.size(n);
-    Lanes columnBlocks = ceilDiv(columns, blockColumns);
-    Lanes others = columnBlocks * kernel.size(product(shape.drop_back(2)));
-    Lanes height = chooseHeight(rows, max(others, 1));
-    Lanes rowBlocks = ceilDiv(rows, height);
-
-    kernel.forWorkgroup({others * rowBlocks}, [&](Lanes id) {
-      Lanes row = id % rowBlocks * height;
-      Lanes column = id / rowBlocks % columnBlocks * blockColumns;
-      result = {op,
-                delinearize(kernel, id / rowBlocks / columnBlocks,
-                            shape.drop_back(2)),
-                {row, min(rows - row, height)},
-                cut(n, column, blockColumns)};
+    Blocking blocking(kernel, tile, shape, mostRows, blockColumns);
+    auto locate = [&](Lanes workgroup) -> Window {
+      Blocking::Block block = blocking.locate(workgroup);
+      return {op, delinearize(kernel, block.matrix, shape.drop_back(2)),
+              block.rows, block.columns};
+    };
+    kernel.forWorkgroup({blocking.getCount()}, [&](Lanes id) {
+      result = locate(id);
+      following =
+          locate(min(id + kernel.getWorkers(), blocking.getCount() - 1));
+      across = ceilDiv(result.columns.size, tile.columns);
       // An empty sum still has an epilogue.
       Lanes end = isOneBlock() ? kernel.size(1) : max(kernel.size(k), 1);
-      kernel.loop(kernel.size(0), end, blockDepth, [&](Lanes start) {
-        emitDepthBlock(cut(k, start, blockDepth));
-      });
+      kernel.loop(kernel.size(0), end, blockDepth,
+                  [&](Lanes start) { emitDepthBlock(cutDepth(start)); });
     });
   }
 
 private:
   /// How `lhs` reaches the tile multiply.
   enum class Route : uint8_t { InPlace, RowByRow, Transposed };
-
-  /// Strips that are packed together from a transposed `lhs`: whole cache
-  /// lines.
-  static constexpr int64_t kStripsPerGroup = 8;
-  /// The words that a row of such a strip is padded to.
-  static constexpr int64_t kStripWidth = 8;
 
   bool isOneBlock() const { return blockDepth >= k.getBound(); }
 
@@ -82,11 +76,18 @@ private:
       route = isa<BlockArgument>(lhs) && hasWords ? Route::InPlace
                                                   : Route::RowByRow;
 
-    groupRows = tile.rows * (route == Route::Transposed ? kStripsPerGroup : 1);
+    // Each row of a transposed `lhs` lies in a page of its own, so as much of
+    // it is packed at once as a quarter of the cache holds.
+    int64_t strips = kernel.getCacheBytes() / 4 / (kPackedWords * 8 * 4);
+    groupRows =
+        route == Route::Transposed
+            ? divideEvenly(m.getBound(), strips * tile.rows, 2 * tile.rows)
+            : tile.rows;
+    panelRows =
+        std::max<int64_t>(kernel.getRegisterLanes() / tile.rows, 1) * tile.rows;
+    panelWidth = static_cast<int64_t>(llvm::PowerOf2Ceil(panelRows));
 
-    // A deep block saves trips through `sums`. A wide one packs `lhs` less
-    // often.
-    int64_t words = route == Route::InPlace ? 384 : 256;
+    int64_t words = route == Route::InPlace ? kInPlaceWords : kPackedWords;
     int64_t depthUnit = kernel.getLoopLanes() * tile.pairing;
     blockDepth = divideEvenly(k.getBound(), words * tile.pairing, depthUnit);
     blockWords = blockDepth / tile.pairing;
@@ -96,37 +97,22 @@ private:
 
     packedRhs = kernel.allocate(blockWords * blockColumns);
     if (route != Route::InPlace)
-      packedLhs = kernel.allocate(kStripsPerGroup * getStripStride());
+      packedLhs =
+          kernel.allocate(ceilDiv(groupRows, panelRows) * getPanelStride());
     sums = kernel.allocate(isOneBlock() ? tile.rows * tile.columns
                                         : mostRows * blockColumns);
   }
 
-  /// One more cache line keeps the strips out of each other's cache sets.
-  int64_t getStripStride() const { return blockWords * kStripWidth + 16; }
+  /// One more cache line keeps the panels out of each other's cache sets.
+  int64_t getPanelStride() const { return blockWords * panelWidth + 16; }
 
-  /// Each row block packs `rhs` again, so rows are cut only until the workers
-  /// would stand idle for at most a sixteenth of the time, or blocks get thin.
-  Lanes chooseHeight(Lanes rows, Lanes others) const {
-    constexpr int64_t kTries = 4;
-    Lanes workers = kernel.getWorkers();
-    Lanes blocks = max(max(ceilDiv(rows, mostRows), workers / others), 1);
-    for (int64_t attempt = 0; attempt < kTries; ++attempt) {
-      Lanes total = blocks * others;
-      Lanes slots = ceilDiv(total, workers) * workers;
-      blocks = select((slots - total) * 16 > slots, blocks + 1, blocks);
-    }
-    Lanes height = roundUp(ceilDiv(rows, blocks), tile.rows);
-    return min(max(height, 4 * tile.rows), mostRows);
-  }
-
-  /// At most `size` of `dim`, from `start`.
-  Span cut(const Dim &dim, Lanes start, int64_t size) const {
-    if (size >= dim.getBound())
-      return {kernel.size(0), kernel.size(dim), dim.getStatic().value_or(1)};
-    if (dim.getStatic() && isMultiple(dim, size))
-      return {start, kernel.size(size), size};
-    return {start, min(kernel.size(dim) - start, size),
-            std::gcd(dim.getStatic().value_or(1), size)};
+  Span cutDepth(Lanes start) const {
+    if (isOneBlock())
+      return {kernel.size(0), kernel.size(k), getMultiple(k)};
+    if (k.getStatic() && isMultiple(k, blockDepth))
+      return {start, kernel.size(blockDepth), blockDepth};
+    return {start, min(kernel.size(k) - start, blockDepth),
+            std::gcd(getMultiple(k), blockDepth)};
   }
 
   void emitDepthBlock(const Span &depth) {
@@ -138,28 +124,69 @@ private:
     else
       packAlongRows(kernel, rhs, panels, packedRhs);
 
+    // What comes next is this block's next depth, or else the start of the
+    // block that this worker will most likely take.
+    Lanes isLast = isOneBlock() ? equal(depth.start, 0)
+                                : depth.start + blockDepth >= kernel.size(k);
+    Span nextDepth = cutDepth(select(isLast, 0, depth.start + blockDepth));
+    Window next = result;
+    for (auto [index, other] : llvm::zip_equal(next.batch, following.batch))
+      index.value = select(isLast, other.value, index.value);
+    next.rows.start = select(isLast, following.rows.start, result.rows.start);
+    next.columns = {
+        select(isLast, following.columns.start, result.columns.start),
+        select(isLast, following.columns.size, result.columns.size)};
+
+    Lanes stretches = ceilDiv(depth.size, tile.stretch * tile.pairing);
+    Lanes perStrip = across * stretches;
+    Lookahead nextRhs(kernel,
+                      {op.getRhs(), next.batch, nextDepth, next.columns},
+                      result.rows.size / tile.rows * perStrip);
+
     kernel.loop(kernel.size(0), result.rows.size, groupRows, [&](Lanes first) {
       Span rows{result.rows.start + first,
                 min(result.rows.size - first, groupRows)};
       Window lhs{op.getLhs(), result.batch, rows, depth};
       packLhs(lhs);
+
+      Lanes wraps = first + groupRows >= result.rows.size;
+      Lookahead nextLhs(
+          kernel,
+          {op.getLhs(),
+           result.batch,
+           {select(wraps, next.rows.start, rows.start + groupRows),
+            kernel.size(groupRows)},
+           {select(wraps, nextDepth.start, depth.start),
+            kernel.size(blockDepth)}},
+          groupRows / tile.rows * perStrip);
       Lanes end = groupRows == tile.rows ? kernel.size(1) : rows.size;
-      kernel.loop(kernel.size(0), end, tile.rows,
-                  [&](Lanes row) { emitStrip(lhs, first, row); });
+      kernel.loop(kernel.size(0), end, tile.rows, [&](Lanes row) {
+        emitStrip(lhs, first, row, isLast, [&](Lanes column, Lanes stretch) {
+          Lanes share = column / tile.columns * stretches + stretch;
+          nextLhs.prefetch(row / tile.rows * perStrip + share);
+          nextRhs.prefetch((first + row) / tile.rows * perStrip + share);
+        });
+      });
     });
   }
 
   void packLhs(const Window &lhs) const {
-    if (route == Route::Transposed) {
-      packAlongRows(
-          kernel, lhs.transposed(),
-          {kStripWidth, tile.rows, kStripWidth, getStripStride(), tile.pairing},
-          packedLhs);
-    } else if (route == Route::RowByRow) {
+    if (route == Route::RowByRow) {
       Type bf16 = kernel.getBuilder().getBF16Type();
       packAlongRows(kernel, lhs, rowMajor(kernel.getLoopLanes(), blockDepth),
                     tile.pairing == 2 ? packedLhs.as(bf16) : packedLhs);
     }
+    if (route != Route::Transposed)
+      return;
+    PanelLayout panels{panelWidth, panelRows, panelWidth, getPanelStride(),
+                       tile.pairing};
+    Window window = lhs.transposed(), full = window;
+    full.columns.size = kernel.size(groupRows);
+    full.spare = panelWidth - panelRows;
+    kernel.when(
+        lhs.rows.start + (groupRows + full.spare) <= kernel.size(m),
+        [&] { packAlongRows(kernel, full, panels, packedLhs); },
+        [&] { packAlongRows(kernel, window, panels, packedLhs); });
   }
 
   /// Points `product` at the strip that starts at `row` of `lhs`.
@@ -173,14 +200,17 @@ private:
       product.a = packedLhs;
       product.aRowStride = kernel.size(blockWords);
     } else {
-      product.a = packedLhs + row / tile.rows * getStripStride();
+      product.a =
+          packedLhs + (row / panelRows * getPanelStride() + row % panelRows);
       product.aRowStride = kernel.size(1);
-      product.aDepthStride = kStripWidth;
+      product.aDepthStride = panelWidth;
     }
   }
 
   /// `first` is where `lhs` starts in the block, and `row` is in `lhs`.
-  void emitStrip(const Window &lhs, Lanes first, Lanes row) const {
+  /// `prefetchOperands` gets a tile's column and the number of a stretch.
+  void emitStrip(const Window &lhs, Lanes first, Lanes row, Lanes isLast,
+                 function_ref<void(Lanes, Lanes)> prefetchOperands) const {
     const Span &depth = lhs.columns;
     TileProduct product;
     locateStrip(lhs, row, product);
@@ -188,64 +218,42 @@ private:
     product.rows = min(lhs.rows.size - row, tile.rows);
     product.depth = ceilDiv(depth.size, tile.pairing);
     product.accumulates = depth.start > 0;
-    Lanes isLast = isOneBlock() ? equal(depth.start, 0)
-                                : depth.start + blockDepth >= kernel.size(k);
 
     Lanes top = first + row;
     kernel.loop(
         kernel.size(0), result.columns.size, tile.columns, [&](Lanes column) {
           product.b = packedRhs + column * blockWords;
-          product.c = isOneBlock()
-                          ? sums
-                          : sums + (top * blockColumns + column * tile.rows);
-
-          kernel.when(isLast, [&] { prefetchEpilogue(top, column); });
-          prefetchOperands(lhs, first, row, column);
+          product.c =
+              isOneBlock()
+                  ? sums
+                  : sums + (top * across * tile.columns + column * tile.rows);
+          auto meanwhile = [&](Lanes stretch) {
+            prefetchOperands(column, stretch);
+            prefetchRows(product.c, top, column, stretch, isLast);
+          };
+          product.meanwhile = meanwhile;
           kernel.multiply(tile, product);
           kernel.when(isLast, [&] { emitEpilogue(product, top, column); });
         });
   }
 
-  /// Packing would stall on memory, so each tile first asks for its share of
-  /// the next group of `lhs` and the next block of `rhs`.
-  void prefetchOperands(const Window &lhs, Lanes first, Lanes row,
-                        Lanes column) const {
-    int64_t across = blockColumns / tile.columns;
-    Lanes wraps = first + groupRows >= result.rows.size;
-    Window nextLhs = lhs;
-    nextLhs.rows = {
-        select(wraps, result.rows.start, lhs.rows.start + groupRows),
-        kernel.size(groupRows)};
-    nextLhs.columns = {lhs.columns.start +
-                           select(wraps, first.like(blockDepth), 0),
-                       kernel.size(blockDepth)};
-
-    prefetchShare(kernel, nextLhs,
-                  row / tile.rows * across + column / tile.columns,
-                  kernel.size(groupRows / tile.rows * across));
-    if (isOneBlock())
-      return;
-    Window nextRhs{op.getRhs(),
-                   result.batch,
-                   {lhs.columns.start + blockDepth, kernel.size(blockDepth)},
-                   {result.columns.start, kernel.size(blockColumns)}};
-    kernel.when(nextRhs.rows.start < kernel.size(k), [&] {
-      prefetchShare(kernel, nextRhs,
-                    (first + row) / tile.rows * across + column / tile.columns,
-                    ceilDiv(result.rows.size, tile.rows) * across);
+  /// Asks for some rows of the next tile's sums, and of this one's epilogue.
+  void prefetchRows(Memory tileSums, Lanes top, Lanes column, Lanes stretch,
+                    Lanes isLast) const {
+    int64_t each = ceilDiv(tile.rows, ceilDiv(blockWords, tile.stretch));
+    Lanes end = min((stretch + 1) * each, tile.rows);
+    kernel.loop(stretch * each, end, 1, [&](Lanes row) {
+      for (int64_t lane = 0; lane < tile.columns && !isOneBlock(); lane += 16)
+        (tileSums + (row + tile.rows) * tile.columns + lane).prefetch();
+      kernel.when(isLast, [&] {
+        ElementEmitter emitter(kernel, tile.columns);
+        emitter.bind(result.tensor, kernel.number(0));
+        Indices indices = result.locate(top + row, column);
+        emitter.prefetch(kernel.getResults(), indices);
+        for (size_t index : llvm::seq(kernel.getResults().size()))
+          emitter.prefetchResult(index, indices);
+      });
     });
-  }
-
-  /// The epilogue's memory arrives while the tile is multiplied.
-  void prefetchEpilogue(Lanes top, Lanes column) const {
-    for (int64_t row = 0; row < tile.rows; ++row) {
-      ElementEmitter emitter(kernel, tile.columns);
-      emitter.bind(result.tensor, kernel.number(0));
-      Indices indices = result.locate(top + row, column);
-      emitter.prefetch(kernel.getResults(), indices);
-      for (size_t index : llvm::seq(kernel.getResults().size()))
-        emitter.prefetchResult(index, indices);
-    }
   }
 
   void emitEpilogue(const TileProduct &product, Lanes top, Lanes column) const {
@@ -279,10 +287,15 @@ private:
   Route route = Route::InPlace;
   int64_t blockDepth = 0, blockWords = 0, blockColumns = 0, mostRows = 0,
           groupRows = 0;
+  /// A transposed `lhs` is packed in panels of as many strips as a register
+  /// holds, each padded to a power of two.
+  int64_t panelRows = 0, panelWidth = 0;
   /// `sums` holds unfinished tiles, one after another.
   Memory packedLhs, packedRhs, sums;
-  /// The workgroup's block.
-  Window result;
+  /// The workgroup's block, and the one that its worker is likely to take next.
+  Window result, following;
+  /// The tiles in a row of the block.
+  Lanes across;
 };
 
 } // namespace

@@ -1,5 +1,7 @@
 #include "lib/CodeGen/CPU/Packing.h"
 
+#include "runtime/ABI/Kernel.h"
+
 using namespace mlir;
 
 namespace cogway::codegen {
@@ -26,32 +28,77 @@ static Lanes read(const Kernel &kernel, const Window &window, Lanes row,
   return mask ? select(mask, lanes, 0) : lanes;
 }
 
+static Lanes toHalves(Lanes values) {
+  Builder &b = values.getBuilder();
+  return (values.bitcast(b.getI32Type()) >> 16).convert(b.getI16Type());
+}
+
+Lanes pairRows(Lanes even, Lanes odd) {
+  SmallVector<int64_t> lanes;
+  for (int64_t lane : llvm::seq(even.getWidth()))
+    lanes.append({lane, even.getWidth() + lane});
+  return reinterpret(pickLanes(toHalves(even), toHalves(odd), lanes),
+                     even.getElement());
+}
+
+Lanes pairNeighbours(Lanes values) {
+  return reinterpret(toHalves(values), values.getElement());
+}
+
+LanesList unpair(Lanes words, int64_t pairing) {
+  if (pairing == 1)
+    return {words};
+  Builder &b = words.getBuilder();
+  Lanes bits = words.bitcast(b.getI32Type());
+  return {(bits << 16).bitcast(b.getF32Type()),
+          (bits & 0xffff0000U).bitcast(b.getF32Type())};
+}
+
 void packAlongRows(const Kernel &kernel, const Window &window,
                    const PanelLayout &layout, Memory to) {
   // Rows lie too far apart for the hardware to see the next ones coming.
   constexpr int64_t kRowsAhead = 8;
-  Builder &b = kernel.getBuilder();
+  constexpr int64_t kMostUnrolled = 16;
   bool whole = layout.step == layout.width &&
                window.columns.multiple % layout.width == 0;
-  kernel.loop(kernel.size(0), window.rows.size, layout.pairing, [&](Lanes row) {
+  auto copyRow = [&](Lanes row, bool isLone) {
     Memory toRow = to + row / layout.pairing * layout.rowStride;
     auto copy = [&](Lanes column, Lanes mask, ArrayRef<Lanes>) {
-      ElementEmitter(kernel, layout.width)
-          .prefetch(window.tensor, window.locate(row + kRowsAhead, column));
-      Lanes lanes = read(kernel, window, row, column, layout.width, mask);
-      if (layout.pairing == 2) {
-        Lanes next = min(row + 1, window.rows.size - 1);
-        Lanes high = read(kernel, window, next, column, layout.width, mask);
-        Lanes words = (lanes.bitcast(b.getI32Type()) >> 16) |
-                      select(next > row, high.bitcast(b.getI32Type()), 0);
-        lanes = words.bitcast(b.getF32Type());
-      }
+      auto readRow = [&](Lanes number) {
+        ElementEmitter(kernel, layout.width)
+            .prefetch(window.tensor,
+                      window.locate(number + kRowsAhead, column));
+        return read(kernel, window, number, column, layout.width, mask);
+      };
+      Lanes lanes = readRow(row);
+      if (layout.pairing == 2)
+        lanes = pairRows(lanes, isLone ? lanes.like(0).splat(layout.width)
+                                       : readRow(row + 1));
       (toRow + column / layout.step * layout.panelStride).store(lanes);
       return LanesList();
     };
-    kernel.loopLanes(window.columns.size, layout.width, layout.step, whole, {},
-                     copy);
-  });
+    // Straight code is much faster for a few vectors.
+    std::optional<int64_t> columns = window.columns.size.getConstant();
+    if (!columns || *columns > kMostUnrolled * layout.width) {
+      kernel.loopLanes(window.columns.size, layout.width, layout.step, whole,
+                       {}, copy);
+      return;
+    }
+    for (int64_t column = 0; column < *columns; column += layout.step) {
+      bool fits = column + layout.width <= *columns + window.spare;
+      copy(kernel.size(column),
+           fits ? Lanes()
+                : kernel.firstLanes(kernel.size(*columns - column),
+                                    layout.width),
+           {});
+    }
+  };
+  Lanes paired = window.rows.size / layout.pairing * layout.pairing;
+  kernel.loop(kernel.size(0), paired, layout.pairing,
+              [&](Lanes row) { copyRow(row, /*isLone=*/false); });
+  if (window.rows.multiple % layout.pairing != 0)
+    kernel.when(paired < window.rows.size,
+                [&] { copyRow(paired, /*isLone=*/true); });
 }
 
 /// Transposes a square in rounds that swap ever larger blocks. Only the rounds
@@ -74,13 +121,6 @@ static void transpose(MutableArrayRef<Lanes> square) {
   }
 }
 
-/// Neighbouring `bf16` values, two to a word.
-static Lanes pairUp(Lanes values) {
-  Builder &b = values.getBuilder();
-  Lanes halves = (values.bitcast(b.getI32Type()) >> 16).convert(b.getI16Type());
-  return reinterpret(halves, b.getF32Type());
-}
-
 void packAlongColumns(const CPUKernel &kernel, const Window &window,
                       const PanelLayout &layout, Memory to) {
   int64_t size = kernel.getRegisterLanes();
@@ -99,7 +139,8 @@ void packAlongColumns(const CPUKernel &kernel, const Window &window,
                           source.locate(first + (line + size), depth));
             Lanes lanes = read(kernel, source, min(first + line, lines - 1),
                                depth, width, mask);
-            square.push_back(layout.pairing == 2 ? pairUp(lanes) : lanes);
+            square.push_back(layout.pairing == 2 ? pairNeighbours(lanes)
+                                                 : lanes);
           }
           transpose(square);
           Memory toSquare = toLine + depth / layout.pairing * layout.rowStride;
@@ -112,19 +153,30 @@ void packAlongColumns(const CPUKernel &kernel, const Window &window,
       });
 }
 
-void prefetchShare(const Kernel &kernel, Window window, Lanes share,
-                   Lanes shares) {
-  if (!window.isContiguous())
-    window = window.transposed();
-  // One cache line of f32. Narrower elements are asked for twice.
-  constexpr int64_t kLine = 16;
-  Lanes across = ceilDiv(window.columns.size, kLine);
-  Lanes lines = window.rows.size * across;
-  Lanes each = ceilDiv(lines, shares);
-  kernel.loop(share * each, min((share + 1) * each, lines), 1, [&](Lanes line) {
-    ElementEmitter(kernel, kLine)
-        .prefetch(window.tensor,
-                  window.locate(line / across, line % across * kLine));
+/// The size of the elements in memory that `value` is a view or a cast of.
+static int64_t findStoredBytes(Value value) {
+  Operation *op = value.getDefiningOp();
+  return op && op->getNumOperands() > 0
+             ? findStoredBytes(op->getOperand(0))
+             : train::typeOf(value).getElementBytes();
+}
+
+Lookahead::Lookahead(const Kernel &kernel, const Window &wanted, Lanes shares)
+    : kernel(kernel),
+      window(wanted.isContiguous() ? wanted : wanted.transposed()),
+      line(abi::kAlignment / findStoredBytes(wanted.tensor)) {
+  // A row that may start inside a line reaches into one more.
+  ArrayRef<Dim> shape = train::typeOf(window.tensor).getShape();
+  bool isAligned = isMultiple(shape.end()[window.isTransposed ? -2 : -1], line);
+  across = ceilDiv(window.columns.size, line) + (isAligned ? 0 : 1);
+  lines = window.rows.size * across;
+  each = ceilDiv(lines, max(shares, 1));
+}
+
+void Lookahead::prefetch(Lanes share) const {
+  kernel.loop(share * each, min((share + 1) * each, lines), 1, [&](Lanes i) {
+    ElementEmitter(kernel, line)
+        .prefetch(window.tensor, window.locate(i / across, i % across * line));
   });
 }
 

@@ -17,6 +17,8 @@ struct Window {
   Span rows, columns;
   /// Whether the window's rows are the tensor's columns.
   bool isTransposed = false;
+  /// So many columns past its end exist too, and may stand in for padding.
+  int64_t spare = 0;
 
   Window transposed() const {
     return {tensor, batch, columns, rows, !isTransposed};
@@ -50,9 +52,26 @@ void packAlongRows(const Kernel &kernel, const Window &window,
 void packAlongColumns(const CPUKernel &kernel, const Window &window,
                       const PanelLayout &layout, Memory to);
 
-/// Asks for one of `shares` equal parts of a window whose sizes are constants.
-void prefetchShare(const Kernel &kernel, Window window, Lanes share,
-                   Lanes shares);
+/// Two rows of `bf16` values as one row of words, and one row as half as many.
+Lanes pairRows(Lanes even, Lanes odd);
+Lanes pairNeighbours(Lanes values);
+/// The values in each word.
+LanesList unpair(Lanes words, int64_t pairing);
+
+/// Asks for a window's memory in equal shares.
+class Lookahead {
+public:
+  Lookahead(const Kernel &kernel, const Window &wanted, Lanes shares);
+  void prefetch(Lanes share) const;
+
+private:
+  const Kernel &kernel;
+  Window window;
+  /// Elements in a cache line.
+  int64_t line;
+  /// Lines in a row, in the window and in a share.
+  Lanes across, lines, each;
+};
 
 } // namespace cogway::codegen
 

@@ -1,6 +1,6 @@
 // The block of a matrix product that a CPU keeps in its registers.
 
-#include "lib/CodeGen/CPU/CPUKernel.h"
+#include "lib/CodeGen/CPU/Packing.h"
 
 using namespace mlir;
 
@@ -9,9 +9,13 @@ namespace cogway::codegen {
 /// Six rows fill three quarters of the registers with accumulators, which
 /// leaves room for a row of `b` and a broadcast of `a`.
 Tile CPUKernel::getTile(Type element, int64_t columns) const {
-  int64_t vectors = columns > 2 * machine.lanes ? machine.registers / 8 : 2;
+  int64_t widest = machine.registers / 8;
+  // Such as 96 columns, which two vectors cover with far less padding.
+  bool isWasteful = 4 * roundUp(columns, widest * machine.lanes) >
+                    5 * roundUp(columns, 2 * machine.lanes);
+  int64_t vectors = isWasteful ? 2 : widest;
   return {6, vectors * machine.lanes,
-          element.isBF16() && machine.hasFastBF16 ? 2 : 1};
+          element.isBF16() && machine.hasFastBF16 ? 2 : 1, 128 / vectors};
 }
 
 /// `sum` plus the products in each word of `a` and `b`.
@@ -25,10 +29,8 @@ static Lanes multiplyAdd(const Machine &machine, const Tile &tile, Lanes a,
                          {sum, reinterpret(a, builder.getBF16Type()),
                           reinterpret(b, builder.getBF16Type())});
   // What that instruction does, for a CPU that stands in for one that has it.
-  Type f32 = sum.getElement();
-  sum =
-      fma((a & 0xffff0000U).bitcast(f32), (b & 0xffff0000U).bitcast(f32), sum);
-  return fma((a << 16).bitcast(f32), (b << 16).bitcast(f32), sum);
+  LanesList lhs = unpair(a, tile.pairing), rhs = unpair(b, tile.pairing);
+  return fma(lhs[0], rhs[0], fma(lhs[1], rhs[1], sum));
 }
 
 static void multiplyRows(const Kernel &kernel, const Machine &machine,
@@ -57,9 +59,10 @@ static void multiplyRows(const Kernel &kernel, const Machine &machine,
         return LanesList(cVectors.size(), kernel.number(0).splat(lanes));
       });
 
-  auto run = [&](Lanes begin, Lanes end, int64_t unroll) {
-    sums = kernel.loop(
-        begin, end, unroll, sums, [&](Lanes k, ArrayRef<Lanes> carried) {
+  auto run = [&](Lanes begin, Lanes end, int64_t unroll,
+                 ArrayRef<Lanes> initial) {
+    return kernel.loop(
+        begin, end, unroll, initial, [&](Lanes k, ArrayRef<Lanes> carried) {
           LanesList next(carried);
           Memory b = product.b.as(word) + k * product.bDepthStride;
           for (int64_t u = 0; u < unroll; ++u) {
@@ -84,9 +87,17 @@ static void multiplyRows(const Kernel &kernel, const Machine &machine,
   // Only the full tile is worth the code that unrolling takes.
   int64_t unroll = height == tile.rows ? 8 / vectors : 1;
   Lanes split = product.depth / unroll * unroll;
-  run(kernel.size(0), split, unroll);
+  if (height == tile.rows && product.meanwhile)
+    sums = kernel.loop(kernel.size(0), split, tile.stretch, sums,
+                       [&](Lanes start, ArrayRef<Lanes> carried) {
+                         product.meanwhile(start / tile.stretch);
+                         return run(start, min(start + tile.stretch, split),
+                                    unroll, carried);
+                       });
+  else
+    sums = run(kernel.size(0), split, unroll, sums);
   if (unroll > 1)
-    run(split, product.depth, 1);
+    sums = run(split, product.depth, 1, sums);
   for (auto [c, sum] : llvm::zip_equal(cVectors, sums))
     c.store(sum);
 }
