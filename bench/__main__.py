@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bench import goals, memory
 from bench.arguments import CORES, OUTPUT, name_cpu, positive, some_of
-from bench.measure import Bench, measure_ceilings
+from bench.measure import Bench, raise_ceilings
 from bench.memory_report import draw_tradeoffs, format_tradeoff
 from bench.process import ProgramError
 from bench.report import describe_setup, format_latest, format_results
@@ -141,10 +141,12 @@ def main() -> None:
         bench.threads,
         version,
         bench.patience,
-        measure_ceilings(bench.threads),
+        {},
     )
     for name, precision in list_runs(args):
+        raise_ceilings(results.ceilings, bench.threads)
         measure(bench, name, precision, results)
+    raise_ceilings(results.ceilings, bench.threads)
     save_speed_ups(results, args.output)
     if args.json:
         print(json.dumps(dataclasses.asdict(results)))

@@ -46,12 +46,18 @@ def list_update_options(workload: Workload, precision: str, threads: int) -> lis
     ]
 
 
-def measure_ceilings(threads: int, avx2: bool = False) -> dict[str, float]:
-    """FLOP/s, by precision."""
+def raise_ceilings(
+    ceilings: dict[str, float], threads: int, avx2: bool = False
+) -> None:
+    """Probes the FLOP/s of each precision, and keeps the best so far.
+
+    One probe in a slow moment of the host would inflate every share of the ceiling.
+    """
     probe = run(BIN / "cogway-bench-ceiling", threads, *(["avx2"] if avx2 else []))
     rates = json.loads(probe.output)
     # A CPU stores fp16, and multiplies in f32.
-    return {"f32": rates["f32"], "bf16": rates["bf16"], "fp16": rates["f32"]}
+    for precision, unit in [("f32", "f32"), ("bf16", "bf16"), ("fp16", "f32")]:
+        ceilings[precision] = max(ceilings.get(precision, 0), rates[unit])
 
 
 def make_plan(folder: Path, options: list[str]) -> dict[str, Any]:

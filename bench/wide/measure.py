@@ -1,6 +1,5 @@
 """Runs both sides of a case."""
 
-import functools
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -9,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bench.arguments import CORES
-from bench.measure import list_update_options, measure_ceilings, write_model
+from bench.measure import list_update_options, raise_ceilings, write_model
 from bench.process import BIN, make_peer_environment, run_cogway
 from bench.turns import Rival, race, start_training
 from bench.wide.cases import IMPORTED, Case
@@ -37,7 +36,7 @@ class Referee(ExitStack):
         super().__init__()
         self.output, self.modes, self.turns = output, modes, turns
         self.scratch = Path(self.enter_context(TemporaryDirectory()))
-        self.measure_ceilings = functools.cache(measure_ceilings)
+        self.ceilings: dict[tuple[int, bool], dict[str, float]] = {}
         env = make_peer_environment(self.scratch / "inductor")
         self.peers = {"host": Worker(env), "avx2": Worker(env | HELD_TO_AVX2)}
         self.python = Worker(
@@ -80,7 +79,9 @@ class Referee(ExitStack):
 
     def measure(self, case: Case) -> Outcome:
         threads, peer = count_threads(case), self.peers[case.instructions]
-        ceilings = self.measure_ceilings(threads, case.instructions == "avx2")
+        machine = threads, case.instructions == "avx2"
+        if machine not in self.ceilings:
+            raise_ceilings(self.ceilings.setdefault(machine, {}), *machine)
         with ExitStack() as sides:
             rivals = {"cogway": sides.enter_context(self.start_cogway(case))}
             shared = "bench.wide.peer:make_step", case, self.locate_data(case), threads
@@ -90,7 +91,9 @@ class Referee(ExitStack):
                     rivals[f"{kind} {mode}"] = sides.enter_context(side)
             seconds = race(rivals, self.turns, WARMUP_STEPS)
         ours = seconds.pop("cogway")
-        return Outcome(case.count_flops(), ceilings[case.precision], ours, seconds)
+        raise_ceilings(self.ceilings[machine], *machine)
+        ceiling = self.ceilings[machine][case.precision]
+        return Outcome(case.count_flops(), ceiling, ours, seconds)
 
     def measure_again(self, case: Case, earlier: Outcome) -> Outcome:
         """Only Cogway's side."""
