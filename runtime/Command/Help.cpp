@@ -15,7 +15,7 @@ constexpr size_t kWidth = 80;
 /// Where the descriptions of options and of commands start.
 constexpr size_t kOptionColumn = 28, kCommandColumn = 12;
 
-struct Example {
+struct Usage {
   Tool tool;
   /// Separated by spaces: the commands whose help shows it, and `top`.
   std::string_view shownBy;
@@ -24,7 +24,7 @@ struct Example {
   std::string_view lines;
 };
 
-constexpr auto kExamples = std::to_array<Example>({
+constexpr auto kExamples = std::to_array<Usage>({
     {Tool::Compiler, "top train",
      "Fine-tune a classifier on a table with text and label columns",
      "train --model distilbert/distilbert-base-uncased --task classify --data "
@@ -124,7 +124,7 @@ std::string formatCommand(std::string_view program, std::string_view command) {
 std::string formatExamples(Tool tool, std::string_view program,
                            std::string_view shownBy) {
   std::string text = "\nExamples:\n";
-  for (const Example &example : kExamples) {
+  for (const Usage &example : kExamples) {
     if (example.tool != tool ||
         std::ranges::count(split(example.shownBy, ' '), shownBy) == 0)
       continue;

@@ -14,7 +14,7 @@ namespace {
 
 using Cells = std::vector<std::string>;
 
-constexpr size_t kHeadBytes = 1 << 16;
+constexpr size_t kSniffedBytes = 1 << 16;
 /// A file with no blank lines would otherwise be held whole.
 constexpr size_t kMostWords = 100'000;
 /// CoNLL-U has this many columns, and the universal tag in the fourth.
@@ -47,7 +47,7 @@ bool isComment(std::string_view line, size_t columns = 0) {
 
 /// The lines at the start of the text, but for comments.
 std::vector<Cells> splitHead(TextReader &text) {
-  std::string_view head = text.peek(kHeadBytes);
+  std::string_view head = text.peek(kSniffedBytes);
   if (!text.showsEnd())
     head = head.substr(0, head.rfind('\n'));
   std::vector<Cells> lines;

@@ -112,8 +112,8 @@ Example Corpus::get(int64_t index, Random &random) const {
   Positions sentences = passages[index].sentences;
   std::vector<int32_t> passage = getTokens(sentences);
   std::vector<int32_t> unrelated;
-  Tokens first = passage;
-  Tokens second;
+  TokenSpan first = passage;
+  TokenSpan second;
   std::optional<int32_t> label;
   if (makesPairs) {
     // The cut is between sentences, or inside the only one.
@@ -155,7 +155,7 @@ std::vector<int32_t> Corpus::drawUnrelated(int64_t index, size_t wanted,
          countTokens({taken.begin - 1, taken.end}) <= most)
     --taken.begin;
   std::vector<int32_t> text = getTokens(taken);
-  Tokens end = Tokens(text).last(std::min(text.size(), most));
+  TokenSpan end = TokenSpan(text).last(std::min(text.size(), most));
   return {end.begin(), end.end()};
 }
 

@@ -180,8 +180,8 @@ void ExampleMaker::classify(Row &row) const {
   std::vector<int32_t> pairIds;
   if (!row.pair.empty())
     pairIds = ready.encode(row.pair);
-  Tokens first = textIds;
-  Tokens second = pairIds;
+  TokenSpan first = textIds;
+  TokenSpan second = pairIds;
   row.isTooLong = truncateLongestFirst(
       first, second,
       rules.maxLength - getTemplate(ready, !second.empty()).size());

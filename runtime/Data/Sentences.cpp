@@ -7,12 +7,12 @@
 
 namespace cogway::runtime {
 
-Example joinSentences(const Tokenizer &tokenizer, Tokens first, Tokens second,
-                      int64_t tokenTypeCount) {
+Example joinSentences(const Tokenizer &tokenizer, TokenSpan first,
+                      TokenSpan second, int64_t tokenTypeCount) {
   const Template &form = getTemplate(tokenizer, !second.empty());
   Example example;
   example.ids.reserve(form.size() + first.size() + second.size());
-  auto append = [&](Tokens tokens, int32_t type) {
+  auto append = [&](TokenSpan tokens, int32_t type) {
     example.ids.insert(example.ids.end(), tokens.begin(), tokens.end());
     if (tokenTypeCount < 2 || (type == 0 && example.types.empty()))
       return;
@@ -36,12 +36,12 @@ Example joinSentences(const Tokenizer &tokenizer, Tokens first, Tokens second,
   return example;
 }
 
-bool truncateLongestFirst(Tokens &first, Tokens &second, size_t limit) {
+bool truncateLongestFirst(TokenSpan &first, TokenSpan &second, size_t limit) {
   if (first.size() + second.size() <= limit)
     return false;
   // Of two equals the second keeps the odd token, as in `tokenizers`.
-  Tokens &shorter = first.size() <= second.size() ? first : second;
-  Tokens &longer = &shorter == &first ? second : first;
+  TokenSpan &shorter = first.size() <= second.size() ? first : second;
+  TokenSpan &longer = &shorter == &first ? second : first;
   shorter = shorter.first(std::min(shorter.size(), limit / 2));
   longer = longer.first(limit - shorter.size());
   return true;

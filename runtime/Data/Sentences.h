@@ -12,7 +12,7 @@
 
 namespace cogway::runtime {
 
-using Tokens = std::span<const int32_t>;
+using TokenSpan = std::span<const int32_t>;
 
 inline const Template &getTemplate(const Tokenizer &tokenizer, bool isPair) {
   return isPair ? tokenizer.getPairTemplate() : tokenizer.getSingleTemplate();
@@ -20,12 +20,12 @@ inline const Template &getTemplate(const Tokenizer &tokenizer, bool isPair) {
 
 /// The sentences in the tokenizer's template: that for one, if `second` is
 /// empty. The example has types only if the model has several.
-Example joinSentences(const Tokenizer &tokenizer, Tokens first, Tokens second,
-                      int64_t tokenTypeCount);
+Example joinSentences(const Tokenizer &tokenizer, TokenSpan first,
+                      TokenSpan second, int64_t tokenTypeCount);
 
 /// Cuts the ends off, the longer sentence's first, until the two have at most
 /// `limit` tokens. Returns whether it cut any.
-bool truncateLongestFirst(Tokens &first, Tokens &second, size_t limit);
+bool truncateLongestFirst(TokenSpan &first, TokenSpan &second, size_t limit);
 
 /// Chooses 15% of the tokens that are not special, at least one and at most
 /// `limit`, as predictions. Of those, 80% become the mask token, 10% become a

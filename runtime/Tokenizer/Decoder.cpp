@@ -11,12 +11,11 @@
 namespace cogway::runtime {
 namespace {
 
-using Step = Decoder::Step;
 using Tokens = Decoder::Tokens;
 
 /// `spell` takes a token and whether it is the first, and appends its new text.
 template <typename Spell>
-Step mapTokens(Spell spell) {
+Decoder::Step mapTokens(Spell spell) {
   return [spell = std::move(spell)](Tokens &tokens) {
     for (size_t index = 0; index < tokens.size(); ++index) {
       std::string text;
@@ -33,13 +32,13 @@ void fuse(Tokens &tokens) {
   tokens = {text};
 }
 
-Step spellBytes() {
+Decoder::Step restoreBytes() {
   return mapTokens([](std::string_view token, bool, std::string &text) {
     appendBytes(text, token);
   });
 }
 
-Step spellFallbacks() {
+Decoder::Step spellFallbacks() {
   return mapTokens([](std::string_view token, bool, std::string &text) {
     if (std::optional<uint8_t> byte = parseFallback(token))
       text += static_cast<char>(*byte);
@@ -66,7 +65,7 @@ void cleanUp(std::string &text) {
     appendReplacing(text, std::exchange(text, {}), from, to);
 }
 
-Step readWordPiece(const JsonObject &step) {
+Decoder::Step readWordPieceDecoder(const JsonObject &step) {
   return mapTokens(
       [prefix = step.getString("prefix"),
        cleans = step.getBool("cleanup", true)](
@@ -81,7 +80,7 @@ Step readWordPiece(const JsonObject &step) {
       });
 }
 
-Step readMetaspace(const JsonObject &step) {
+Decoder::Step readMetaspace(const JsonObject &step) {
   return mapTokens([settings = Metaspace(step)](std::string_view token,
                                                 bool isFirst,
                                                 std::string &text) {
@@ -90,7 +89,7 @@ Step readMetaspace(const JsonObject &step) {
   });
 }
 
-Step readReplace(const JsonObject &step) {
+Decoder::Step readReplaceDecoder(const JsonObject &step) {
   return mapTokens([pattern = Pattern::read(step.getObject("pattern")),
                     content = step.getString("content")](
                        std::string_view token, bool, std::string &text) {
@@ -102,7 +101,7 @@ Step readReplace(const JsonObject &step) {
   });
 }
 
-Step readStrip(const JsonObject &step) {
+Decoder::Step readStripDecoder(const JsonObject &step) {
   if (step.getString("content").empty())
     refuseValue(step, "content");
   return mapTokens([content = step.getString("content"),
@@ -117,7 +116,7 @@ Step readStrip(const JsonObject &step) {
   });
 }
 
-Step separateBySpaces() {
+Decoder::Step separateBySpaces() {
   return mapTokens([](std::string_view token, bool isFirst, std::string &text) {
     text.append(isFirst ? "" : " ").append(token);
   });
@@ -129,25 +128,25 @@ Decoder::Decoder(const JsonObject &root, bool isByteLevel) {
   forEachStep(root, "decoder", "decoders",
               std::bind_front(&Decoder::read, this));
   if (!root.has("decoder"))
-    add(isByteLevel ? spellBytes() : separateBySpaces());
+    add(isByteLevel ? restoreBytes() : separateBySpaces());
 }
 
 bool Decoder::read(const std::string &type, const JsonObject &step) {
   if (type == "ByteLevel") {
-    add(spellBytes());
+    add(restoreBytes());
     add(fuse);
   } else if (type == "WordPiece") {
-    add(readWordPiece(step));
+    add(readWordPieceDecoder(step));
   } else if (type == "Metaspace") {
     add(readMetaspace(step));
   } else if (type == "Replace") {
-    add(readReplace(step));
+    add(readReplaceDecoder(step));
   } else if (type == "ByteFallback") {
     add(spellFallbacks());
   } else if (type == "Fuse") {
     add(fuse);
   } else if (type == "Strip") {
-    add(readStrip(step));
+    add(readStripDecoder(step));
   } else {
     return false;
   }

@@ -10,10 +10,8 @@
 namespace cogway::runtime {
 namespace {
 
-using Step = Normalizer::Step;
-
 /// `append` must turn an ASCII character into at most one byte.
-Step mapCharacters(void (*append)(std::string &, Character)) {
+Normalizer::Step mapCharacters(void (*append)(std::string &, Character)) {
   constexpr int16_t kDropped = -1;
   std::array<int16_t, kAsciiCount> ascii{};
   for (Character c = 0; c < kAsciiCount; ++c) {
@@ -35,20 +33,20 @@ Step mapCharacters(void (*append)(std::string &, Character)) {
 }
 
 template <bool (*IsDropped)(Character)>
-Step dropCharacters() {
+Normalizer::Step dropCharacters() {
   return mapCharacters([](std::string &text, Character c) {
     if (!IsDropped(c))
       appendCharacter(text, c);
   });
 }
 
-Step toNormalForm(NormalForm form) {
+Normalizer::Step toNormalForm(NormalForm form) {
   return [=](Segment segment, std::string &result) {
     appendNormalForm(result, segment.text, form);
   };
 }
 
-Step readStrip(const JsonObject &step) {
+Normalizer::Step readStrip(const JsonObject &step) {
   return [left = step.getBool("strip_left", true),
           right = step.getBool("strip_right", true)](Segment segment,
                                                      std::string &result) {
@@ -59,7 +57,7 @@ Step readStrip(const JsonObject &step) {
   };
 }
 
-Step readReplace(const JsonObject &step) {
+Normalizer::Step readReplace(const JsonObject &step) {
   return [pattern = Pattern::read(step.getObject("pattern")),
           content = step.getString("content")](Segment segment,
                                                std::string &result) {
@@ -67,7 +65,7 @@ Step readReplace(const JsonObject &step) {
   };
 }
 
-Step readPrepend(const JsonObject &step) {
+Normalizer::Step readPrepend(const JsonObject &step) {
   return [prefix = step.getString("prepend")](Segment segment,
                                               std::string &result) {
     if (!segment.text.empty() && !segment.continues())
@@ -126,7 +124,7 @@ void applyRules(const CharacterMap &rules, std::string_view text,
   }
 }
 
-Step readPrecompiled(const JsonObject &step) {
+Normalizer::Step readPrecompiled(const JsonObject &step) {
   constexpr const char *kName = "precompiled_charsmap";
   return [rules = CharacterMap(
               step.has(kName) ? decodeBase64(step.getString(kName)) : "")](

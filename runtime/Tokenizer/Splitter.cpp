@@ -10,7 +10,6 @@
 namespace cogway::runtime {
 namespace {
 
-using Step = Splitter::Step;
 using Next = Splitter::Next;
 
 constexpr std::string_view kGpt2Words =
@@ -101,7 +100,8 @@ private:
   bool wasDelimiter = false;
 };
 
-Step splitAt(const Pattern &pattern, Behavior behavior, bool inverts = false) {
+Splitter::Step splitAt(const Pattern &pattern, Behavior behavior,
+                       bool inverts = false) {
   return [=](Segment segment, const Next &next) {
     WordMaker maker(segment, behavior, inverts, next);
     pattern.forEachMatch(
@@ -110,7 +110,7 @@ Step splitAt(const Pattern &pattern, Behavior behavior, bool inverts = false) {
   };
 }
 
-Step splitAt(bool (*isDelimiter)(Character), Behavior behavior) {
+Splitter::Step splitAt(bool (*isDelimiter)(Character), Behavior behavior) {
   std::array<bool, kAsciiCount> ascii{};
   for (Character c = 0; c < kAsciiCount; ++c)
     ascii[c] = isDelimiter(c);
@@ -128,7 +128,7 @@ Step splitAt(bool (*isDelimiter)(Character), Behavior behavior) {
   };
 }
 
-Step splitBefore(const std::string &mark) {
+Splitter::Step splitBefore(const std::string &mark) {
   return [=](Segment segment, const Next &next) {
     for (std::string_view rest = segment.text; !rest.empty();) {
       std::string_view word = rest.substr(0, rest.find(mark, 1));

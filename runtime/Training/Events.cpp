@@ -16,7 +16,7 @@ namespace {
 constexpr uint32_t kWallTime = 1;
 constexpr uint32_t kStep = 2;
 constexpr uint32_t kFileVersion = 3;
-constexpr uint32_t kSummary = 5;
+constexpr uint32_t kEventSummary = 5;
 constexpr uint32_t kValue = 1;
 constexpr uint32_t kTag = 1;
 constexpr uint32_t kSimpleValue = 2;
@@ -79,7 +79,7 @@ void EventLog::add(const JsonObject &line) {
     protozero::pbf_writer(summary).add_message(kValue, value);
   }
   std::string event = startEvent(line.getInteger("step"));
-  protozero::pbf_writer(event).add_message(kSummary, summary);
+  protozero::pbf_writer(event).add_message(kEventSummary, summary);
   unwritten += frameRecord(event);
 }
 

@@ -16,7 +16,7 @@ namespace {
 /// The encoder's table and then the head's bias, as the gradient has them.
 constexpr int64_t kBias = Encoder::kVocabulary;
 
-struct Arguments {
+struct EncoderArguments {
   void *const *buffers;
   int64_t examples;
   int64_t predictions;
@@ -27,23 +27,23 @@ struct Arguments {
   const int32_t *takeIntegers() { return static_cast<int32_t *>(*buffers++); }
 };
 
-template <void (*Body)(Arguments)>
-int64_t runOnce(void *const *buffers, const int64_t *dimensions,
-                const int32_t *scalars, void *, int64_t, int64_t workgroup) {
+template <void (*Body)(EncoderArguments)>
+int64_t runEncoder(void *const *buffers, const int64_t *dimensions,
+                   const int32_t *scalars, void *, int64_t, int64_t workgroup) {
   if (workgroup != abi::kCountWorkgroups)
     Body({buffers, dimensions[0], dimensions[2], scalars[0] != 0,
           scalars[1] != 0});
   return 1;
 }
 
-void init(Arguments arguments) {
+void initEncoder(EncoderArguments arguments) {
   std::fill_n(arguments.takeFloats(), Encoder::kVocabulary, 0);
   *arguments.takeFloats() = 0.25F;
 }
 
 /// A token's guess is `table[id] + type`, and is right if its id is its label.
 /// An example's guess is `bias`, and is right if its label is 0.
-void computeLoss(Arguments arguments) {
+void computeEncoderLoss(EncoderArguments arguments) {
   const float *table = arguments.takeFloats();
   float bias = *arguments.takeFloats();
   float *gradient = arguments.takeFloats();
@@ -81,7 +81,7 @@ void computeLoss(Arguments arguments) {
   loss = labelLoss + exampleLoss;
 }
 
-void update(Arguments arguments) {
+void updateEncoder(EncoderArguments arguments) {
   float *table = arguments.takeFloats();
   float *bias = arguments.takeFloats();
   float *gradient = arguments.takeFloats();
@@ -142,7 +142,7 @@ Program Encoder::build() const {
   auto bias = builder.addState("head.bias", Role::Parameter, {1});
   auto gradient = builder.addState("gradient", Role::Accumulator, {kBias + 1});
   builder.addDispatch(builder.addEntry(abi::entry::kInit).commands,
-                      runOnce<init>, {table, bias}, {0, 0});
+                      runEncoder<initEncoder>, {table, bias}, {0, 0});
 
   bool hasLabels = labelsExamples(parseTask(task));
   for (bool isTraining : {false, true}) {
@@ -163,12 +163,12 @@ Program Encoder::build() const {
     if (hasLabels)
       bindings.push_back(
           builder.addPort(entry.inputs, input::kExampleLabels, {{0, "B"}}));
-    builder.addDispatch(entry.commands, runOnce<computeLoss>, bindings,
-                        {hasLabels, isTraining});
+    builder.addDispatch(entry.commands, runEncoder<computeEncoderLoss>,
+                        bindings, {hasLabels, isTraining});
   }
 
   schema::EntryT &last = builder.addEntry(abi::entry::kUpdate);
-  builder.addDispatch(last.commands, runOnce<update>,
+  builder.addDispatch(last.commands, runEncoder<updateEncoder>,
                       {table, bias, gradient,
                        builder.addPort(last.inputs, input::kLearningRate),
                        builder.addPort(last.outputs, output::kGradNorm)},

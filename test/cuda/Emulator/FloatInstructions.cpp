@@ -147,12 +147,12 @@ Handler getHalfFma() {
   });
 }
 
-struct Operation {
+struct FloatOperation {
   Handler handler = nullptr;
   Rounding rounding = Rounding::Nearest;
 };
 
-Operation chooseOperation(Decoder &decoder, Type type) {
+FloatOperation chooseOperation(Decoder &decoder, Type type) {
   std::string_view opcode = decoder.getOpcode();
   if (Handler exact =
           visitFloat(type, [&]<typename T>(T) { return getExact<T>(opcode); }))
@@ -201,7 +201,7 @@ bool decodeFloat(Decoder &decoder) {
   Type type = decoder.takeType();
   decoder.requireType(type.kind != Type::Kind::TFloat);
   Type element = type.getElement();
-  Operation operation = chooseOperation(decoder, element);
+  FloatOperation operation = chooseOperation(decoder, element);
   if (!operation.handler)
     decoder.fail("unknown instruction");
 
