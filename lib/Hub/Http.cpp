@@ -4,6 +4,7 @@
 #include "runtime/Support/Text.h"
 
 #include <curl/curl.h>
+#include <unistd.h>
 
 #include <array>
 #include <cctype>
@@ -79,6 +80,18 @@ static bool mayPass(CURLcode code) {
          code == CURLE_SSL_CONNECT_ERROR;
 }
 
+/// A wheel's libcurl knows only where the system that built it keeps its
+/// certificates. Null if there is no such file.
+static const char *findSystemCertificates(CURL *curl) {
+  const char *builtIn = nullptr;
+  curl_easy_getinfo(curl, CURLINFO_CAINFO, &builtIn);
+  for (const char *path : {builtIn, "/etc/pki/tls/certs/ca-bundle.crt",
+                           "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"})
+    if (path && access(path, R_OK) == 0)
+      return path;
+  return nullptr;
+}
+
 void Http::send(const std::string &url, Exchange &exchange) {
   CURL *curl = handle.get();
   curl_easy_reset(curl);
@@ -98,8 +111,9 @@ void Http::send(const std::string &url, Exchange &exchange) {
       +[](void *, curl_off_t, curl_off_t, curl_off_t, curl_off_t) -> int {
         return runtime::isInterrupted();
       });
-  if (!access.certificateFile.empty())
-    set(CURLOPT_CAINFO, access.certificateFile.c_str());
+  set(CURLOPT_CAINFO, access.certificateFile.empty()
+                          ? findSystemCertificates(curl)
+                          : access.certificateFile.c_str());
   if (!access.certificateFolder.empty())
     set(CURLOPT_CAPATH, access.certificateFolder.c_str());
   if (!access.token.empty() && url.starts_with(getOrigin(access.endpoint))) {
