@@ -1,9 +1,24 @@
 cmake_minimum_required(VERSION 3.25)
+
+include(cmake/Require.cmake)
+if(NOT (CMAKE_CXX_COMPILER OR CMAKE_TOOLCHAIN_FILE OR DEFINED ENV{CXX}))
+  find_program(CMAKE_CXX_COMPILER clang++-22)
+  cogway_require(CMAKE_CXX_COMPILER "clang++-22, or another compiler that CXX names")
+  if(NOT DEFINED ENV{CC})
+    find_program(CMAKE_C_COMPILER clang-22)
+  endif()
+endif()
+
+# The programs, the Python package and the wheel all take their version from here.
 project(Cogway VERSION 0.1.0 LANGUAGES C CXX)
 
 option(COGWAY_BUILD_COMPILER "Build the compiler, which needs MLIR" ON)
 option(COGWAY_BUILD_PYTHON "Build the Python package, which needs nanobind" OFF)
-option(COGWAY_BUILD_TESTS "Build the tests" ON)
+option(COGWAY_BUILD_TESTS "Build the tests" OFF)
+# Any other compiler has warnings of its own.
+string(REGEX MATCH "^Clang 22" tested "${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
+include(CMakeDependentOption)
+cmake_dependent_option(COGWAY_WERROR "Treat warnings as errors" ON tested OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -13,11 +28,15 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
-add_compile_options(-Wall -Wextra -Wno-unused-parameter -Werror)
+add_compile_options(-Wall -Wextra -Wno-unused-parameter $<$<BOOL:${COGWAY_WERROR}>:-Werror>)
 # The libraries also go into shared ones. CMake's own switch would compile the
 # programs differently, and they share a precompiled header with the libraries.
 add_compile_options(-fPIC)
+include(CheckLinkerFlag)
+check_linker_flag(CXX -fuse-ld=lld COGWAY_HAS_LLD)
+add_link_options($<$<BOOL:${COGWAY_HAS_LLD}>:-fuse-ld=lld>)
 
+include(cmake/Dependencies.cmake)
 add_subdirectory(runtime)
 if(COGWAY_BUILD_COMPILER)
   include(cmake/MLIR.cmake)
@@ -33,3 +52,6 @@ if(COGWAY_BUILD_TESTS)
   enable_testing()
   add_subdirectory(test)
 endif()
+
+include(cmake/Install.cmake)
+include(cmake/Unity.cmake)

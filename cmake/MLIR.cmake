@@ -1,10 +1,18 @@
 # Finds MLIR 22 and defines the helpers that the compiler's targets share.
 
-find_package(MLIR REQUIRED CONFIG HINTS /usr/lib/llvm-22/lib/cmake/mlir)
-if(NOT LLVM_VERSION_MAJOR EQUAL 22)
-  message(FATAL_ERROR "Cogway needs MLIR 22, but ${MLIR_DIR} holds ${LLVM_PACKAGE_VERSION}")
+# First, because MLIR's package fails in its own words when the tools are absent.
+set(debianPrefix /usr/lib/llvm-22)
+find_program(COGWAY_TBLGEN mlir-tblgen HINTS ${MLIR_DIR}/../../../bin ${debianPrefix}/bin)
+cogway_require(COGWAY_TBLGEN "MLIR 22")
+find_package(MLIR QUIET CONFIG HINTS ${debianPrefix}/lib/cmake/mlir)
+cogway_require(MLIR_FOUND "MLIR 22")
+string(COMPARE EQUAL "${LLVM_VERSION_MAJOR}" 22 isSupported)
+cogway_require(isSupported "MLIR 22, and ${MLIR_DIR} holds ${LLVM_PACKAGE_VERSION}")
+find_package(LLD QUIET CONFIG HINTS ${LLVM_LIBRARY_DIR}/cmake/lld)
+cogway_require(LLD_FOUND "lld's libraries")
+if(LLVM_ENABLE_ZSTD)
+  cogway_require(zstd_FOUND zstd)
 endif()
-find_program(COGWAY_TBLGEN mlir-tblgen HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
 
 # The stock helpers link hundreds of static archives on Debian. The shared
 # libraries link in a fraction of a second.

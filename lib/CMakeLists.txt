@@ -6,4 +6,5 @@ add_subdirectory(Pipeline)
 add_subdirectory(Models)
 add_subdirectory(Hub)
 add_subdirectory(Driver)
-add_subdirectory(Interpreter)
+# Only the tests link it.
+add_subdirectory(Interpreter EXCLUDE_FROM_ALL)

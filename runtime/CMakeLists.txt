@@ -1,5 +1,3 @@
-find_program(FLATC flatc REQUIRED)
-
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 foreach(schema Messages Program)
   set(header ${generated}/runtime/Schema/${schema}_generated.h)
@@ -17,10 +15,7 @@ add_custom_target(CogwaySchemaHeader DEPENDS ${schemaHeaders})
 add_library(CogwaySchema INTERFACE)
 add_dependencies(CogwaySchema CogwaySchemaHeader)
 target_include_directories(CogwaySchema INTERFACE ${PROJECT_SOURCE_DIR})
-target_include_directories(CogwaySchema SYSTEM INTERFACE ${generated})
-
-find_path(FMT_INCLUDE_DIR fmt/format-inl.h REQUIRED)
-find_package(Threads REQUIRED)
+target_include_directories(CogwaySchema SYSTEM INTERFACE ${generated} ${FLATBUFFERS_INCLUDE_DIR})
 
 # Enough to run a program on a CPU. Besides the C++ library it needs only headers,
 # so its sources cross-compile as they are.
@@ -66,19 +61,6 @@ add_library(CogwayDevices STATIC
   Support/Library.cpp)
 target_precompile_headers(CogwayDevices REUSE_FROM CogwayExecutor)
 target_link_libraries(CogwayDevices PUBLIC CogwayExecutor PRIVATE ${CMAKE_DL_LIBS})
-
-# A training binary depends on no shared library but the C library's.
-find_library(XXHASH_ARCHIVE libxxhash.a REQUIRED)
-find_library(PCRE2_ARCHIVE libpcre2-8.a REQUIRED)
-find_library(UTF8PROC_ARCHIVE libutf8proc.a REQUIRED)
-find_library(ZLIB_ARCHIVE libz.a REQUIRED)
-
-# These are used as headers only, for the same reason.
-find_package(CLI11 REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
-find_path(CRCUTIL_INCLUDE_DIR crcutil/generic_crc.h REQUIRED)
-find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 
 add_library(CogwayRuntime STATIC
   Checkpoint/Checkpoint.cpp
@@ -234,8 +216,6 @@ target_link_libraries(CogwayRuntime
 
 # Apart from the rest, so that only a trainer with servers carries it. Archives
 # again: gRPC's shared libraries change their names with every release.
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(GRPC REQUIRED grpc++)
 set(grpcArchives ${GRPC_STATIC_LIBRARIES})
 list(REMOVE_DUPLICATES grpcArchives)
 list(REMOVE_ITEM grpcArchives dl rt)

@@ -52,30 +52,34 @@ install_packages() {
       "see docs/development.md"
 }
 
+# Prints the packages under the given headings of cmake/packages.txt.
+list_packages() {
+  local heading
+  for heading; do
+    sed -n "/^# $heading\$/,/^\$/{/^[a-z]/p}" "$root/cmake/packages.txt"
+  done
+}
+
+# Installs those that are missing of the packages that a build needs, and of the
+# given ones.
+install_build_packages() {
+  local headings=(Tools Libraries) packages
+  [[ -n ${MLIR_DIR-} ]] || headings+=(MLIR)
+  mapfile -t packages < <(list_packages "${headings[@]}")
+  install_packages "${packages[@]}" ccache openmpi-bin "$@"
+}
+
 # Installs what is missing, and builds into build/bin. The arguments are CMake
 # options, which stay in force for later builds.
 build_project() {
-  local packages=(
-    ccache clang-22 cmake flatbuffers-compiler libcli11-dev libcrcutil-dev
-    libflatbuffers-dev libfmt-dev libgrpc++-dev libpcre2-dev libprotozero-dev
-    libtomlplusplus-dev libutf8proc-dev libxxhash-dev libzstd-dev lld-22
-    ninja-build nlohmann-json3-dev openmpi-bin pkgconf zlib1g-dev
-    libcurl4-openssl-dev libssl-dev
-  )
+  install_build_packages
   local options=()
-  if [[ -n ${MLIR_DIR-} ]]; then
-    options+=("-DMLIR_DIR=$MLIR_DIR")
-  else
-    packages+=(liblld-22-dev libmlir-22-dev llvm-22-dev llvm-22-tools mlir-22-tools)
-  fi
-  install_packages "${packages[@]}"
-
+  [[ -z ${MLIR_DIR-} ]] || options+=("-DMLIR_DIR=$MLIR_DIR")
   if [[ ! -f $build/build.ninja ]]; then
     options+=(
-      --fresh -G Ninja -DCOGWAY_BUILD_TESTS=OFF
+      --fresh -G Ninja "-DCMAKE_UNITY_BUILD=${COGWAY_UNITY:-OFF}"
       "-DCMAKE_C_COMPILER=$(llvm_tool clang)"
       "-DCMAKE_CXX_COMPILER=$(llvm_tool clang++)"
-      -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld
     )
     if command -v ccache >/dev/null; then
       options+=(-DCMAKE_CXX_COMPILER_LAUNCHER=ccache "-DCMAKE_CXX_FLAGS=-Xclang -fno-pch-timestamp")
@@ -91,7 +95,8 @@ build_project() {
 }
 
 # Sets CUDA_HOME to a CUDA 13 toolkit, whose headers and ptxas the tests use. If
-# the machine has none, it takes those parts from NVIDIA's wheels.
+# the machine has none, it takes those parts from NVIDIA's wheels, with
+# `python`.
 use_cuda_toolkit() {
   export CUDA_HOME=${CUDA_HOME:-/usr/local/cuda}
   if [[ -x $CUDA_HOME/bin/ptxas && -f $CUDA_HOME/include/cublasLt.h ]] &&
@@ -109,61 +114,71 @@ use_cuda_toolkit() {
     flock 9
     [[ ! -f $folder/complete ]] || exit 0
     say "Installing CUDA's headers and ptxas into $folder"
-    python -m pip install --quiet --no-deps --upgrade --target "$folder" "${wheels[@]}" >&2
+    "$python" -m pip install --quiet --no-deps --upgrade --target "$folder" "${wheels[@]}" >&2
     touch "$folder/complete"
   ) 9>"$folder.lock"
   CUDA_HOME=$folder/nvidia/cu13
 }
 
-# Sets `pyarrow` to a folder with Arrow's libraries and headers. Debian 12 has
-# none, so they come from the wheel that requirements.txt names.
-fetch_arrow() {
-  local wheel
-  wheel=$(grep '^pyarrow==' "$root/requirements.txt")
-  local folder=${XDG_CACHE_HOME:-$HOME/.cache}/cogway-dev/${wheel/==/-}
-  mkdir -p "${folder%/*}"
-  (
-    flock 9
-    [[ ! -f $folder/complete ]] || exit 0
-    install_packages python3-venv
-    say "Installing Arrow into $folder"
-    python3 -m venv --clear "$folder"
-    "$folder/bin/pip" install --quiet --no-deps --no-compile --target "$folder/wheel" "$wheel" >&2
-    touch "$folder/complete"
-  ) 9>"$folder.lock"
-  # shellcheck disable=SC2034 # The caller reads it.
-  pyarrow=$folder/wheel/pyarrow
-}
-
-# Puts the tools of requirements.txt first on the path. They take gigabytes, so
-# checkouts with the same requirements share one environment.
-use_python() {
-  local venv=${COGWAY_VENV-}
+# Sets `venv` to the Python environment called NAME. If it is new, it installs
+# the further arguments there. Checkouts with the same requirements share it.
+make_venv() {
+  venv=${COGWAY_VENV-}
   if [[ -z $venv ]]; then
     install_packages python3-venv
     local key
     key=$({ python3 --version && cat "$root/requirements.txt"; } | sha256sum)
-    venv=${XDG_CACHE_HOME:-$HOME/.cache}/cogway-dev/venv-${key:0:16}
+    venv=${XDG_CACHE_HOME:-$HOME/.cache}/cogway-dev/$1-${key:0:16}
     mkdir -p "${venv%/*}"
     (
       flock 9
       [[ ! -f $venv/complete ]] || exit 0
       say "Installing Python tools into $venv"
       python3 -m venv --clear "$venv"
-      "$venv/bin/pip" install --quiet --no-compile -r "$root/requirements.txt" >&2
+      "$venv/bin/pip" install --quiet --no-compile "${@:2}" >&2
       touch "$venv/complete"
     ) 9>"$venv.lock"
   fi
   [[ -x $venv/bin/python ]] || die "$venv is not a Python virtual environment"
-  PATH=$(cd "$venv/bin" && pwd):$PATH
+  venv=$(cd "$venv" && pwd)
+}
+
+# Puts the tools of requirements.txt first on the path. They take gigabytes.
+use_python() {
+  make_venv venv --requirement "$root/requirements.txt"
+  PATH=$venv/bin:$PATH
+  # They are compiled at their first import. Without a cache, each takes as long.
+  unset PYTHONDONTWRITEBYTECODE
+}
+
+# Sets `python` to an interpreter with the few of them that a build uses, and
+# `pyarrow` to a folder with Arrow's libraries and headers: Debian 12 has none.
+use_build_tools() {
+  make_venv build --constraint "$root/requirements.txt" \
+    auditwheel nanobind patchelf pyarrow scikit-build-core
+  python=$venv/bin/python
+  pyarrow=$("$python" -c 'import sysconfig; print(sysconfig.get_path("platlib"))')/pyarrow
+}
+
+# Builds the reader of Parquet and the Python package too, into build/python.
+build_with_python() {
+  install_build_packages python3-dev
+  use_build_tools
+  build_project -DCOGWAY_BUILD_PYTHON=ON "-DPython_EXECUTABLE=$python" -Unanobind_DIR \
+    "-DCOGWAY_PYARROW=$pyarrow" "$@"
 }
 
 # Builds the tests too, and puts their Python tools on the path.
 build_tests() {
-  install_packages libgmock-dev libgtest-dev libopenmpi-dev openssl qemu-user
-  [[ $(uname -m) == aarch64 ]] || install_packages g++-aarch64-linux-gnu
-  use_python
+  local packages=(libgmock-dev libgtest-dev libopenmpi-dev openssl python3-dev python3-venv qemu-user)
+  [[ $(uname -m) == aarch64 ]] || packages+=(g++-aarch64-linux-gnu)
+  install_build_packages "${packages[@]}"
+  # Their installation mostly waits, so it goes on beside the build.
+  use_python &
+  local installer=$!
+  use_build_tools
   use_cuda_toolkit
-  pyarrow=$(python -c 'import sysconfig; print(sysconfig.get_path("platlib"))')/pyarrow
-  build_project -DCOGWAY_BUILD_TESTS=ON "-DCOGWAY_PYARROW=$pyarrow"
+  build_with_python -DCOGWAY_BUILD_TESTS=ON
+  wait "$installer"
+  use_python
 }

@@ -1,7 +1,4 @@
-find_package(CURL 7.85 REQUIRED)
-find_package(OpenSSL REQUIRED COMPONENTS Crypto)
-
-# Only the `cogway` command links it, so these may be shared libraries.
+# No training binary links it, so it may use shared libraries.
 add_library(CogwayHub STATIC
   Download.cpp
   Environment.cpp
