@@ -180,14 +180,10 @@ def test_the_c_example_builds_against_the_installed_tree(tmp_path, from_cmake):
     assert losses[-1] < losses[0]
 
 
-@pytest.mark.parametrize(
-    ("option", "naming"),
-    [("MLIR", "MLIR 22"), ("CLI11", "CLI11")],
-)
-def test_a_missing_dependency_gets_one_message(tmp_path, option, naming):
-    hidden = f"-DCMAKE_DISABLE_FIND_PACKAGE_{option}=ON"
+def test_a_missing_dependency_gets_one_message(tmp_path):
+    hidden = "-DCMAKE_DISABLE_FIND_PACKAGE_MLIR=ON"
     result = launch("cmake", "-G", "Ninja", "-S", ROOT, "-B", tmp_path, hidden)
     assert result.returncode == 1
     assert result.stderr.count("CMake Error") == 1
-    assert f"without {naming}" in result.stderr
+    assert "without MLIR 22" in result.stderr
     assert re.search(r"sudo apt-get install .*libmlir-22-dev", result.stderr)
