@@ -51,6 +51,8 @@ public:
   /// Going backward lets a producer join the consumers that it serves, so work
   /// that the backward pass repeats stays there instead of being stored.
   void run() {
+    for (size_t node : llvm::seq(nodes.size()))
+      joinNarrowing(node);
     for (bool firstSweep : {true, false})
       for (size_t node : llvm::reverse(llvm::seq(nodes.size())))
         joinReaders(node, firstSweep);
@@ -282,6 +284,29 @@ private:
     kept.predecessors.append(merged.predecessors);
     llvm::copy_if(merged.successors, std::back_inserter(kept.successors),
                   [&](size_t successor) { return find(successor) != b; });
+  }
+
+  /// A product takes the lone chain of readers that rounds it, such as a bias and
+  /// a cast, so that its wide sums are never stored.
+  void joinNarrowing(size_t index) {
+    constexpr size_t kLongestChain = 3;
+    if (!nodes[index].hasSkeleton || nodes[index].isClosed || nodes[index].size > 1)
+      return;
+    SmallVector<size_t> chain;
+    for (size_t last = index; chain.size() < kLongestChain;) {
+      if (nodes[last].readers.size() != 1 || nodes[last].successors.size() != 1)
+        return;
+      last = chain.emplace_back(nodes[last].readers.front());
+      if (!isa<PointwiseOp>(nodes[last].op) || find(last) != last ||
+          nodes[last].size > 1)
+        return;
+      auto cast = dyn_cast<CastOp>(nodes[last].op);
+      if (cast && isHalf(cast.getType().getElement())) {
+        for (size_t reader : chain)
+          tryMerge(index, reader);
+        return;
+      }
+    }
   }
 
   void joinReaders(size_t index, bool firstSweep) {

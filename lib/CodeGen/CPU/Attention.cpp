@@ -24,17 +24,19 @@ public:
         sums(allocateRows(panel)), factors(allocatePanel(1)) {}
 
   void emit() {
-    // Each part packs all keys and values, so it needs some panels to pay.
-    Lanes heads = max(kernel.size(getExamples()) * spec.heads, 1);
+    // The last heads are cut, so that all workers finish together. Each part
+    // packs all keys and values, so it needs some panels to pay.
+    Lanes heads = kernel.size(getExamples()) * spec.heads;
+    Lanes others = kernel.getWorkers() - 1, cut = min(heads, 2 * others);
     Lanes parts =
-        max(min(ceilDiv((kernel.getWorkers() - 1) * 4, heads),
+        max(min(ceilDiv(8 * others, max(cut, 1)),
                 kernel.size(getLongest(spec.querySegments)) / (2 * panel)),
             1);
-    forEachExample(spec.heads, parts, [&](Lanes head, Lanes part) {
+    forEachExample(spec.heads, heads - cut, parts, [&](Lanes head, Share share) {
       Lanes group = head / (spec.heads / spec.groups);
       pack(spec.key, keyRows, group, keys);
       pack(spec.value, keyRows, group, values);
-      forEachPanel(head, {part, parts}, [&] { emitPanel(head); });
+      forEachPanel(head, share, [&] { emitPanel(head); });
     });
   }
 
@@ -120,30 +122,24 @@ public:
         dBiases(op.getBiasGrad() ? allocateDiagonals() : Memory()) {}
 
   void emit() {
-    Lanes halves = countHalves();
-    forEachExample(spec.groups, max(2 * halves, 1),
-                   [&](Lanes group, Lanes part) {
-                     takesKeys = equal(halves, 0) | (part < halves);
-                     takesQueries = part >= halves;
-                     blocks = {select(takesQueries, 0, part),
-                               select(takesQueries, 1, halves)};
-                     emitGroup(group, {select(takesKeys, 0, part - halves),
-                                       select(takesKeys, 1, halves)});
-                   });
+    // Cutting adds half as much work again, so it is only for the groups that
+    // would leave half the workers idle. The bias's gradient is one sum.
+    Lanes groups = kernel.size(getExamples()) * spec.groups;
+    Lanes workers = kernel.getWorkers(), left = groups % workers;
+    Lanes cut = dBiases ? kernel.size(0) : select(2 * left > workers, 0, left);
+    Lanes most = ceilDiv(kernel.size(getLongest(spec.keySegments)), blockKeys);
+    Lanes half = max(min(workers / max(cut, 1), most), 1);
+    forEachExample(spec.groups, groups - cut, 2 * half, [&](Lanes group, Share share) {
+      Lanes isWhole = equal(share.count, 1);
+      takesKeys = share.first < half;
+      takesQueries = isWhole | (share.first >= half);
+      blocks = {select(takesQueries, 0, share.first), select(takesQueries, 1, half)};
+      emitGroup(group, {select(takesKeys, 0, share.first - half),
+                        select(takesKeys, 1, half)});
+    });
   }
 
 private:
-  /// The parts in each half, or 0 to leave groups whole. The bias's gradient is
-  /// one sum over a whole head.
-  Lanes countHalves() const {
-    if (dBiases)
-      return kernel.size(0);
-    Lanes groups = max(kernel.size(getExamples()) * spec.groups, 1);
-    Lanes workers = kernel.getWorkers();
-    Lanes most = ceilDiv(kernel.size(getLongest(spec.keySegments)), blockKeys);
-    return select(2 * groups > workers, 0, min(workers / groups, most));
-  }
-
   void emitGroup(Lanes group, Share panels) {
     int64_t sharing = spec.heads / spec.groups;
     pack(spec.key, keyRows, group, keys);

@@ -7,14 +7,15 @@ namespace cogway::codegen {
 
 /// A wide panel multiplies faster, but wastes more at an example's end and on
 /// the diagonal.
-static int64_t choosePanel(const Dim &longest) {
-  return longest.getBound() >= 256 ? 64 : 1;
+static int64_t choosePanel(const CPUKernel &kernel, const Dim &longest) {
+  int64_t most = longest.getBound();
+  return most >= 256 ? 64 : std::min(most, kernel.getLoopLanes());
 }
 
 AttentionTiles::AttentionTiles(CPUKernel &kernel, const AttentionSpec &spec)
     : AttentionSkeleton(kernel, spec), kernel(kernel),
       scoreTile(kernel.getTile(typeOf(spec.query).getElement(),
-                               choosePanel(getLongest(spec.querySegments)))),
+                               choosePanel(kernel, getLongest(spec.querySegments)))),
       headTile(kernel.getTile(typeOf(spec.query).getElement(), spec.headSize)),
       pairing(scoreTile.pairing), panel(scoreTile.columns),
       blockKeys(22 * scoreTile.rows),
@@ -57,20 +58,23 @@ void AttentionTiles::forEachDiagonal(
   });
 }
 
-void AttentionTiles::forEachExample(int64_t each, Lanes parts,
-                                    function_ref<void(Lanes, Lanes)> work) {
-  Lanes count = kernel.size(getExamples()) * each * parts;
+void AttentionTiles::forEachExample(int64_t each, Lanes whole, Lanes parts,
+                                    function_ref<void(Lanes, Share)> work) {
+  Lanes count = whole + (kernel.size(getExamples()) * each - whole) * parts;
+  auto findUnit = [&](Lanes id) {
+    return min(id, whole) + max(id - whole, 0) / parts;
+  };
   kernel.forWorkgroup({count}, [&](Lanes id) {
-    Lanes next = min(id + kernel.getWorkers(), count - 1) / parts;
+    Lanes next = findUnit(min(id + kernel.getWorkers(), count - 1));
     nextQueryRow = findSegment(spec.querySegments, next / each).start;
     nextKeyRow = findSegment(spec.keySegments, next / each).start;
     nextHead = next % each * (spec.heads / each);
 
-    example = id / parts / each;
+    example = findUnit(id) / each;
     queryRows = findSegment(spec.querySegments, example);
     keyRows = findSegment(spec.keySegments, example);
     keyRows.size = min(keyRows.size, mostKeys);
-    work(id / parts % each, id % parts);
+    work(findUnit(id) % each, {max(id - whole, 0) % parts, select(id < whole, 1, parts)});
   });
 }
 
@@ -152,44 +156,66 @@ void AttentionTiles::prefetchRows(const Span &block, Lanes key,
   });
 }
 
+/// `ahead` is where a later tile's rows start. They are asked for if a head is
+/// too long for the cache, a few in each stretch of this tile's `depth` words.
+void AttentionTiles::multiply(const Tile &tile, TileProduct product,
+                              int64_t depth, Memory ahead, int64_t stride,
+                              int64_t words) const {
+  constexpr int64_t kLine = 16;
+  auto meanwhile = [&](Lanes stretch) {
+    int64_t each = ceilDiv(tile.rows, ceilDiv(depth, tile.stretch));
+    kernel.loop(stretch * each, min((stretch + 1) * each, tile.rows), 1,
+                [&](Lanes row) {
+                  for (int64_t word = 0; word < words; word += kLine)
+                    (ahead + row * stride + word).prefetch();
+                });
+  };
+  if (ahead && 4 * mostKeys * pitch * 4 > kernel.getCacheBytes())
+    product.meanwhile = meanwhile;
+  kernel.multiply(tile, product);
+}
+
 void AttentionTiles::multiplyIntoPanel(const Packed &rows, const Span &block,
                                        Memory lanes, Memory to) const {
-  int64_t stride = getAcrossPitch();
+  int64_t stride = getAcrossPitch(), depth = ceilDiv(spec.headSize, pairing);
   kernel.loop(kernel.size(0), block.size, scoreTile.rows, [&](Lanes key) {
-    kernel.multiply(scoreTile, {rows.across + (block.start + key) * stride,
-                                lanes, to + key * panel, kernel.size(stride), 1,
-                                panel, panel, block.size - key,
-                                kernel.size(ceilDiv(spec.headSize, pairing)),
-                                kernel.size(0) > 0});
+    Memory first = rows.across + (block.start + key) * stride;
+    multiply(scoreTile,
+             {first, lanes, to + key * panel, kernel.size(stride), 1, panel,
+              panel, block.size - key, kernel.size(depth), kernel.size(0) > 0},
+             depth, first + 2 * scoreTile.rows * stride, stride, depth);
   });
 }
 
 /// Adds to each of `count` rows of `to` a weighted sum of `depth` of `rows`.
-void AttentionTiles::addWeighted(Memory weights, int64_t rowStride,
-                                 int64_t depthStride, Lanes count, Memory rows,
-                                 Lanes depth, Memory to) const {
+/// Weights that lie across are those of keys, whose sums may have left the cache.
+void AttentionTiles::addWeighted(Memory weights, bool liesAcross, Lanes count,
+                                 Memory rows, Lanes depth, Memory to) const {
+  int64_t rowStride = liesAcross ? panel / pairing : 1;
   kernel.loop(kernel.size(0), count, headTile.rows, [&](Lanes row) {
-    kernel.loop(kernel.size(0), kernel.size(padded), headTile.columns,
-                [&](Lanes column) {
-                  kernel.multiply(headTile,
-                                  {weights + row * rowStride, rows + column,
-                                   to + (row * pitch + column),
-                                   kernel.size(rowStride), depthStride, pitch,
-                                   pitch, count - row, ceilDiv(depth, pairing),
-                                   kernel.size(1) > 0});
-                });
+    kernel.loop(
+        kernel.size(0), kernel.size(padded), headTile.columns, [&](Lanes column) {
+          Memory sums = to + (row * pitch + column);
+          multiply(headTile,
+                   {weights + row * rowStride, rows + column, sums,
+                    kernel.size(rowStride), liesAcross ? 1 : panel, pitch, pitch,
+                    count - row, ceilDiv(depth, pairing), kernel.size(1) > 0},
+                   rowStride,
+                   liesAcross ? sums + headTile.rows * pitch : Memory(), pitch,
+                   headTile.columns);
+        });
   });
 }
 
 void AttentionTiles::addToQueries(Memory weights, const Span &block,
                                   const Packed &rows, Memory to) const {
-  addWeighted(weights, 1, panel, queries.size,
+  addWeighted(weights, /*liesAcross=*/false, queries.size,
               rows.down + block.start / pairing * pitch, block.size, to);
 }
 
 void AttentionTiles::addToKeys(Memory weights, const Span &block,
                                const Packed &rows, Memory to) const {
-  addWeighted(weights, panel / pairing, 1, block.size, rows.down, queries.size,
+  addWeighted(weights, /*liesAcross=*/true, block.size, rows.down, queries.size,
               to + block.start * pitch);
 }
 

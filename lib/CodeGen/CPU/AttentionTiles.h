@@ -44,9 +44,10 @@ protected:
   void forEachDiagonal(int64_t width, int64_t extra,
                        llvm::function_ref<void(Lanes, Lanes)> work) const;
 
-  /// Runs `work` on each of `parts` of `each` heads or groups of each example.
-  void forEachExample(int64_t each, Lanes parts,
-                      llvm::function_ref<void(Lanes, Lanes)> work);
+  /// Runs `work` on `each` heads or groups of each example. All but the first
+  /// `whole` of those are cut into `parts`.
+  void forEachExample(int64_t each, Lanes whole, Lanes parts,
+                      llvm::function_ref<void(Lanes, Share)> work);
   /// Runs `work` with `queries` and the per-lane values set up for each panel.
   void forEachPanel(Lanes head, Share share, llvm::function_ref<void()> work);
   /// Runs `work` on the starts of a share of the pieces of `size` below `end`.
@@ -118,7 +119,9 @@ protected:
 private:
   Window getHead(mlir::Value matrix, const Span &rows, Lanes head) const;
   int64_t getAcrossPitch() const { return pairing == 1 ? pitch : padded / 2; }
-  void addWeighted(Memory weights, int64_t rowStride, int64_t depthStride,
+  void multiply(const Tile &tile, TileProduct product, int64_t depth,
+                Memory ahead, int64_t stride, int64_t words) const;
+  void addWeighted(Memory weights, bool liesAcross,
                    Lanes count, Memory rows, Lanes depth, Memory to) const;
   Lanes round(Lanes weights) const;
   Lanes toPosition(const Span &block, Lanes key) const {

@@ -13,7 +13,7 @@ Tile CPUKernel::getTile(Type element, int64_t columns) const {
   // Such as 96 columns, which two vectors cover with far less padding.
   bool isWasteful = 4 * roundUp(columns, widest * machine.lanes) >
                     5 * roundUp(columns, 2 * machine.lanes);
-  int64_t vectors = isWasteful ? 2 : widest;
+  int64_t vectors = columns <= machine.lanes ? 1 : isWasteful ? 2 : widest;
   return {6, vectors * machine.lanes,
           element.isBF16() && machine.hasFastBF16 ? 2 : 1, 128 / vectors};
 }
