@@ -14,8 +14,9 @@ static int64_t choosePanel(const CPUKernel &kernel, const Dim &longest) {
 
 AttentionTiles::AttentionTiles(CPUKernel &kernel, const AttentionSpec &spec)
     : AttentionSkeleton(kernel, spec), kernel(kernel),
-      scoreTile(kernel.getTile(typeOf(spec.query).getElement(),
-                               choosePanel(kernel, getLongest(spec.querySegments)))),
+      scoreTile(
+          kernel.getTile(typeOf(spec.query).getElement(),
+                         choosePanel(kernel, getLongest(spec.querySegments)))),
       headTile(kernel.getTile(typeOf(spec.query).getElement(), spec.headSize)),
       pairing(scoreTile.pairing), panel(scoreTile.columns),
       blockKeys(22 * scoreTile.rows),
@@ -74,7 +75,8 @@ void AttentionTiles::forEachExample(int64_t each, Lanes whole, Lanes parts,
     queryRows = findSegment(spec.querySegments, example);
     keyRows = findSegment(spec.keySegments, example);
     keyRows.size = min(keyRows.size, mostKeys);
-    work(findUnit(id) % each, {max(id - whole, 0) % parts, select(id < whole, 1, parts)});
+    work(findUnit(id) % each,
+         {max(id - whole, 0) % parts, select(id < whole, 1, parts)});
   });
 }
 
@@ -188,21 +190,24 @@ void AttentionTiles::multiplyIntoPanel(const Packed &rows, const Span &block,
 }
 
 /// Adds to each of `count` rows of `to` a weighted sum of `depth` of `rows`.
-/// Weights that lie across are those of keys, whose sums may have left the cache.
+/// Weights that lie across are those of keys, whose sums may have left the
+/// cache.
 void AttentionTiles::addWeighted(Memory weights, bool liesAcross, Lanes count,
                                  Memory rows, Lanes depth, Memory to) const {
   int64_t rowStride = liesAcross ? panel / pairing : 1;
   kernel.loop(kernel.size(0), count, headTile.rows, [&](Lanes row) {
     kernel.loop(
-        kernel.size(0), kernel.size(padded), headTile.columns, [&](Lanes column) {
+        kernel.size(0), kernel.size(padded), headTile.columns,
+        [&](Lanes column) {
           Memory sums = to + (row * pitch + column);
-          multiply(headTile,
-                   {weights + row * rowStride, rows + column, sums,
-                    kernel.size(rowStride), liesAcross ? 1 : panel, pitch, pitch,
-                    count - row, ceilDiv(depth, pairing), kernel.size(1) > 0},
-                   rowStride,
-                   liesAcross ? sums + headTile.rows * pitch : Memory(), pitch,
-                   headTile.columns);
+          multiply(
+              headTile,
+              {weights + row * rowStride, rows + column, sums,
+               kernel.size(rowStride), liesAcross ? 1 : panel, pitch, pitch,
+               count - row, ceilDiv(depth, pairing), kernel.size(1) > 0,
+               spec.headSize % headTile.columns, spec.headSize - column},
+              rowStride, liesAcross ? sums + headTile.rows * pitch : Memory(),
+              pitch, headTile.columns);
         });
   });
 }

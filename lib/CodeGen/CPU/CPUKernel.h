@@ -29,6 +29,10 @@ struct TileProduct {
   /// In words. Products are added in order of depth.
   Lanes depth;
   Lanes accumulates;
+  /// If `tail` is above 0, `columns` is either that or at least the tile's.
+  /// Then whole vectors beyond it are left alone.
+  int64_t tail = 0;
+  Lanes columns{};
   /// If set, a full tile runs this before each stretch of the depth, with its
   /// number. Prefetches from there are spread out, so they stall nothing.
   llvm::function_ref<void(Lanes)> meanwhile = nullptr;

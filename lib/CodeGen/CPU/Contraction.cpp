@@ -77,8 +77,8 @@ private:
                                                   : Route::RowByRow;
 
     // Each row of a transposed `lhs` lies in a page of its own, so as much of
-    // it is packed at once as a quarter of the cache holds.
-    int64_t strips = kernel.getCacheBytes() / 4 / (kPackedWords * 8 * 4);
+    // it is packed at once as an eighth of the cache holds.
+    int64_t strips = kernel.getCacheBytes() / 8 / (kPackedWords * 8 * 4);
     groupRows =
         route == Route::Transposed
             ? divideEvenly(m.getBound(), strips * tile.rows, 2 * tile.rows)
@@ -91,7 +91,9 @@ private:
     int64_t depthUnit = kernel.getLoopLanes() * tile.pairing;
     blockDepth = divideEvenly(k.getBound(), words * tile.pairing, depthUnit);
     blockWords = blockDepth / tile.pairing;
-    int64_t columns = kernel.getCacheBytes() / 2 / (4 * blockWords);
+    // Two threads may share the cache, so take more only to save packing.
+    int64_t room = kernel.getCacheBytes() / (route == Route::InPlace ? 3 : 2);
+    int64_t columns = room / (4 * blockWords);
     blockColumns = divideEvenly(n.getBound(), columns, tile.columns);
     mostRows = divideEvenly(m.getBound(), kMostRows, tile.rows);
 
@@ -218,6 +220,7 @@ private:
     product.rows = min(lhs.rows.size - row, tile.rows);
     product.depth = ceilDiv(depth.size, tile.pairing);
     product.accumulates = depth.start > 0;
+    product.tail = n.getStatic().value_or(0) % tile.columns;
 
     Lanes top = first + row;
     kernel.loop(
@@ -232,6 +235,7 @@ private:
             prefetchRows(product.c, top, column, stretch, isLast);
           };
           product.meanwhile = meanwhile;
+          product.columns = result.columns.size - column;
           kernel.multiply(tile, product);
           kernel.when(isLast, [&] { emitEpilogue(product, top, column); });
         });

@@ -9,11 +9,9 @@ namespace cogway::codegen {
 /// Six rows fill three quarters of the registers with accumulators, which
 /// leaves room for a row of `b` and a broadcast of `a`.
 Tile CPUKernel::getTile(Type element, int64_t columns) const {
-  int64_t widest = machine.registers / 8;
-  // Such as 96 columns, which two vectors cover with far less padding.
-  bool isWasteful = 4 * roundUp(columns, widest * machine.lanes) >
-                    5 * roundUp(columns, 2 * machine.lanes);
-  int64_t vectors = columns <= machine.lanes ? 1 : isWasteful ? 2 : widest;
+  int64_t vectors = machine.registers / 8;
+  while (vectors > 1 && columns <= vectors / 2 * machine.lanes)
+    vectors /= 2;
   return {6, vectors * machine.lanes,
           element.isBF16() && machine.hasFastBF16 ? 2 : 1, 128 / vectors};
 }
@@ -115,7 +113,16 @@ static void multiplyUpTo(const Kernel &kernel, const Machine &machine,
 }
 
 void CPUKernel::multiply(const Tile &tile, const TileProduct &product) const {
-  multiplyUpTo(*this, machine, tile, product, tile.rows);
+  auto run = [&](const Tile &part) {
+    multiplyUpTo(*this, machine, part, product, tile.rows);
+  };
+  Tile narrow = tile;
+  narrow.columns = roundUp(product.tail, machine.lanes);
+  if (product.tail == 0 || narrow.columns == tile.columns)
+    return run(tile);
+  when(
+      product.columns >= tile.columns, [&] { run(tile); },
+      [&] { run(narrow); });
 }
 
 } // namespace cogway::codegen
