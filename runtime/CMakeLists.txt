@@ -25,6 +25,7 @@ add_library(CogwayExecutor STATIC
   CPU/Host.cpp
   CPU/Pages.cpp
   CPU/ThreadPool.cpp
+  CPU/Wave.cpp
   Collectives/Group.cpp
   Executor/Executor.cpp
   Executor/Profile.cpp

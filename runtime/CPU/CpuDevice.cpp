@@ -5,7 +5,7 @@
 #include "runtime/CPU/FlushToZero.h"
 #include "runtime/CPU/Host.h"
 #include "runtime/CPU/Pages.h"
-#include "runtime/CPU/ThreadPool.h"
+#include "runtime/CPU/Wave.h"
 
 #include <algorithm>
 #include <optional>
@@ -50,27 +50,51 @@ public:
 
   void begin(const schema::Entry &entry, Profile *times) override {
     profile = times;
+    // What a call that failed may have left.
+    wave.clear();
     flushToZero.emplace();
   }
   void launch(const Launch &launch) override {
-    const schema::Dispatch &dispatch = *launch.dispatch;
-    locateBuffers(dispatch, launch.iteration, getArena().data(), buffers);
-    abi::Kernel kernel = kernels[dispatch.kernel()];
-    ThreadPool::Arguments arguments{buffers.data(), launch.dimensions.data(),
-                                    dispatch.scalars()->data()};
-    if (!profile)
-      return pool.run(kernel, arguments);
-    double start = profile->getTime();
-    pool.run(kernel, arguments);
-    double seconds = profile->getTime() - start;
-    profile->add(dispatch, launch.dimensions, start, seconds,
-                 pool.countWorkgroups(kernel, arguments, Profile::kManyCores));
+    if (!wave.admits(launch))
+      runWave();
+    wave.add(launch, kernels[launch.dispatch->kernel()], getArena().data());
   }
-  void start(const Collective &collective) override { group.start(collective); }
-  void awaitCollective() override { group.wait(); }
-  void finish() override { flushToZero.reset(); }
+  void start(const Collective &collective) override {
+    runWave();
+    group.start(collective);
+  }
+  void awaitCollective() override {
+    runWave();
+    group.wait();
+  }
+  void finish() override {
+    runWave();
+    flushToZero.reset();
+  }
 
 private:
+  void runWave() {
+    if (profile)
+      timeWave();
+    else
+      pool.run(wave.getTasks());
+    wave.clear();
+  }
+
+  /// Each launch runs alone, so that it has a time of its own.
+  void timeWave() {
+    std::span<ThreadPool::Task> tasks = wave.getTasks();
+    for (size_t index = 0; index < tasks.size(); ++index) {
+      double start = profile->getTime();
+      pool.run(tasks.subspan(index, 1));
+      double seconds = profile->getTime() - start;
+      Launch launch = wave.getLaunch(index);
+      profile->add(*launch.dispatch, launch.dimensions, start, seconds,
+                   pool.countWorkgroups(tasks[index], Profile::kManyCores));
+    }
+    profile->endWave();
+  }
+
   const schema::Executable &executable;
   int threads;
   Group &group;
@@ -78,8 +102,7 @@ private:
   Pages code;
   std::vector<abi::Kernel> kernels;
   Profile *profile = nullptr;
-  /// Kept between launches only so that its memory is.
-  std::vector<void *> buffers;
+  Wave wave;
   std::optional<FlushToZero> flushToZero;
   ThreadPool pool;
 };

@@ -66,9 +66,13 @@ ThreadPool::ThreadPool(int workers, int64_t scratchBytes)
   }
 }
 
-void ThreadPool::run(abi::Kernel kernel, const Arguments &arguments) {
-  int64_t workgroups = countWorkgroups(kernel, arguments, workers);
-  job = {kernel, arguments, workgroups};
+void ThreadPool::run(std::span<Task> tasks) {
+  int64_t workgroups = 0;
+  for (Task &task : tasks) {
+    task.workgroups = std::max<int64_t>(countWorkgroups(task, workers), 0);
+    workgroups += task.workgroups;
+  }
+  job = {tasks, workgroups};
   if (workgroups <= 1 || workers == 1) {
     for (int64_t workgroup = 0; workgroup < workgroups; ++workgroup)
       runWorkgroup(0, workgroup);
@@ -108,9 +112,12 @@ void ThreadPool::runUnclaimed(int worker) {
 }
 
 void ThreadPool::runWorkgroup(int worker, int64_t workgroup) const {
-  job.kernel(
-      job.arguments.buffers, job.arguments.dimensions, job.arguments.scalars,
-      scratch.getBytes().data() + worker * scratchStride, workers, workgroup);
+  const Task *task = job.tasks.data();
+  for (; workgroup >= task->workgroups; ++task)
+    workgroup -= task->workgroups;
+  task->kernel(task->buffers, task->dimensions, task->scalars,
+               scratch.getBytes().data() + worker * scratchStride, workers,
+               workgroup);
 }
 
 void ThreadPool::sleepUntilWoken(const std::stop_token &stop) {

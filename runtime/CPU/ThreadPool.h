@@ -16,6 +16,7 @@
 #include <condition_variable>
 #include <cstdint>
 #include <mutex>
+#include <span>
 #include <stop_token>
 #include <thread>
 #include <vector>
@@ -24,25 +25,29 @@ namespace cogway::runtime {
 
 class ThreadPool {
 public:
-  /// What every workgroup of a kernel receives.
-  struct Arguments {
-    void *const *buffers;
-    const int64_t *dimensions;
-    const int32_t *scalars;
+  /// A kernel, and what each of its workgroups receives.
+  struct Task {
+    abi::Kernel kernel = nullptr;
+    void *const *buffers = nullptr;
+    const int64_t *dimensions = nullptr;
+    const int32_t *scalars = nullptr;
+    /// `run` counts these.
+    int64_t workgroups = 0;
   };
 
   /// The thread that calls `run` is worker 0; this starts the others.
   ThreadPool(int workers, int64_t scratchBytes);
 
-  /// Runs every workgroup, and returns when all are done. The caller sets its
-  /// own floating-point mode; the other workers always flush to zero.
-  void run(abi::Kernel kernel, const Arguments &arguments);
+  /// Runs every workgroup of independent tasks, and returns when all are done.
+  /// The caller sets its own floating-point mode; the other workers always
+  /// flush to zero.
+  void run(std::span<Task> tasks);
 
-  /// Into how many the kernel would cut its work for so many workers.
-  int64_t countWorkgroups(abi::Kernel kernel, const Arguments &arguments,
-                          int64_t forWorkers) const {
-    return kernel(arguments.buffers, arguments.dimensions, arguments.scalars,
-                  scratch.getBytes().data(), forWorkers, abi::kCountWorkgroups);
+  /// Into how many the task would cut its work for so many workers.
+  int64_t countWorkgroups(const Task &task, int64_t forWorkers) const {
+    return task.kernel(task.buffers, task.dimensions, task.scalars,
+                       scratch.getBytes().data(), forWorkers,
+                       abi::kCountWorkgroups);
   }
 
 private:
@@ -51,8 +56,8 @@ private:
   static constexpr size_t kCacheLine = 128;
 
   struct Job {
-    abi::Kernel kernel;
-    Arguments arguments;
+    std::span<const Task> tasks;
+    /// Those of all tasks.
     int64_t workgroups;
   };
 

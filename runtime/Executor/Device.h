@@ -23,13 +23,17 @@ struct Launch {
   std::span<const int64_t> dimensions;
 };
 
+inline void *locateBuffer(const schema::Binding &binding, int64_t iteration,
+                          std::byte *arena) {
+  return arena + binding.offset() + iteration * binding.stride();
+}
+
 /// Sets `buffers` to the addresses that the kernel receives.
 inline void locateBuffers(const schema::Dispatch &dispatch, int64_t iteration,
                           std::byte *arena, std::vector<void *> &buffers) {
   buffers.clear();
   for (const schema::Binding *binding : *dispatch.bindings())
-    buffers.push_back(arena + binding->offset() +
-                      iteration * binding->stride());
+    buffers.push_back(locateBuffer(*binding, iteration, arena));
 }
 
 /// Holds one program's arena and kernels. One thread at a time may use it.

@@ -1,5 +1,8 @@
 #include "runtime/Executor/Profile.h"
 
+#include <algorithm>
+#include <functional>
+
 namespace cogway::runtime {
 
 Profile::Profile(const Program &program) {
@@ -14,9 +17,13 @@ void Profile::add(const schema::Dispatch &dispatch,
   ++totals.calls;
   totals.seconds += seconds;
   totals.items += items;
-  if (int64_t rounds = (items + kManyCores - 1) / kManyCores)
-    totals.spreadSeconds +=
-        seconds * static_cast<double>(rounds) / static_cast<double>(items);
+  // Beyond a few rounds, taking items several at a time changes little.
+  int64_t pieces = std::min(items, 16 * kManyCores);
+  for (int64_t piece = 0; piece < pieces; ++piece) {
+    std::ranges::pop_heap(finishes, std::greater());
+    finishes.back() += seconds / static_cast<double>(pieces);
+    std::ranges::push_heap(finishes, std::greater());
+  }
   if (const schema::Work *work = totals.kernel->work()) {
     totals.flops +=
         static_cast<double>(evaluateExtent(*work->flops(), dimensions));
@@ -25,6 +32,11 @@ void Profile::add(const schema::Dispatch &dispatch,
   }
   if (steps < kTracedSteps)
     events.push_back({totals.kernel, 0, start, seconds});
+}
+
+void Profile::endWave() {
+  spreadSeconds += std::ranges::max(finishes);
+  finishes.fill(0);
 }
 
 void Profile::endStep(int64_t step, double seconds) {

@@ -6,6 +6,7 @@
 #include "runtime/Program/Program.h"
 #include "runtime/Support/Stopwatch.h"
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -24,9 +25,6 @@ struct KernelTotals {
   double seconds = 0, flops = 0, bytes = 0;
   /// Independent pieces of work, or 0 where a library shares it out.
   int64_t items = 0;
-  /// The time that one of `Profile::kManyCores` would take over its share of
-  /// the items, if it were as fast as this whole device.
-  double spreadSeconds = 0;
 };
 
 class Profile {
@@ -51,6 +49,8 @@ public:
   void add(const schema::Dispatch &dispatch,
            std::span<const int64_t> dimensions, double start, double seconds,
            int64_t items);
+  /// The launches that were added since the last call could have run at once.
+  void endWave();
   void endStep(int64_t step, double seconds);
 
   /// In the order of the program's kernels.
@@ -58,13 +58,18 @@ public:
   std::span<const Event> getEvents() const { return events; }
   int64_t getSteps() const { return steps; }
   double getStepSeconds() const { return stepSeconds; }
+  /// The time that the waves would take on `kManyCores`, each as fast as this
+  /// whole device, if only the number of items held them back.
+  double getSpreadSeconds() const { return spreadSeconds; }
 
 private:
   Stopwatch clock;
   std::vector<KernelTotals> kernels;
   std::vector<Event> events;
   int64_t steps = 0;
-  double stepSeconds = 0;
+  double stepSeconds = 0, spreadSeconds = 0;
+  /// When each of the many cores would finish its share of the wave so far.
+  std::array<double, kManyCores> finishes{};
 };
 
 } // namespace cogway::runtime

@@ -66,13 +66,12 @@ void reportProfile(Executor &executor, const std::filesystem::path &trace) {
   if (profile.getSteps() < 1)
     return note("There is no profile: it leaves out the first step");
   std::vector<KernelTotals> rows;
-  double seconds = 0, spreadSeconds = 0;
+  double seconds = 0;
   int64_t calls = 0;
   for (const KernelTotals &kernel : profile.getKernels()) {
     if (kernel.calls > 0)
       rows.push_back(kernel);
     seconds += kernel.seconds;
-    spreadSeconds += kernel.spreadSeconds;
     calls += kernel.calls;
   }
   std::ranges::sort(rows, std::greater(), &KernelTotals::seconds);
@@ -108,7 +107,7 @@ void reportProfile(Executor &executor, const std::filesystem::path &trace) {
          ceilings.f32Flops / 1e9, ceilings.bf16Flops / 1e9,
          ceilings.bytes / 1e9);
     note("The items would keep {:.0f}% of {} cores busy",
-         100 * seconds / spreadSeconds / Profile::kManyCores,
+         100 * seconds / profile.getSpreadSeconds() / Profile::kManyCores,
          Profile::kManyCores);
   }
   writeFileAtomically(trace, formatTrace(profile));

@@ -206,6 +206,52 @@ TEST_P(ThreadsTest, RunsEachWorkgroupOnceAndEachDispatchInOrder) {
   }
 }
 
+/// One workgroup, which waits so many milliseconds for another of its job, and
+/// writes how many it met, itself included.
+int64_t awaitCompany(void *const *buffers, const int64_t *,
+                     const int32_t *scalars, void *, int64_t,
+                     int64_t workgroup) {
+  static std::atomic<int> present;
+  if (workgroup == abi::kCountWorkgroups) {
+    present = 0;
+    return 1;
+  }
+  ++present;
+  for (Stopwatch wait; present < 2 && 1e3 * wait.getSeconds() < scalars[0];)
+    std::this_thread::yield();
+  *static_cast<int32_t *>(buffers[1]) = present;
+  return 1;
+}
+
+TEST(WaveTest, RunsTogetherOnlyWhatSharesNoWrittenMemory) {
+  struct Case {
+    /// What the second launch reads and writes. The first reads 0 and writes 1.
+    size_t read, written;
+    bool isIndependent;
+  };
+  for (auto [read, written, isIndependent] :
+       {Case{0, 2, true}, Case{1, 2, false}, Case{2, 0, false},
+        Case{2, 1, false}}) {
+    ProgramBuilder builder;
+    std::vector<schema::Binding> states;
+    for (const char *name : {"0", "1", "2"})
+      states.push_back(builder.addState(name, schema::Role::Parameter, {1}));
+    CommandList &commands = builder.addEntry("main").commands;
+    int32_t patience = isIndependent ? 20'000 : 20;
+    builder.addDispatch(commands, awaitCompany, {states[0], states[1]},
+                        {patience});
+    builder.addDispatch(commands, awaitCompany, {states[read], states[written]},
+                        {patience});
+    for (auto &command : commands)
+      command->action.AsDispatch()->reads = 1;
+    Executor executor = makeCpuExecutor(builder.build(), 2);
+    executor.call("main");
+    int32_t present = 0;
+    executor.readState("1", std::as_writable_bytes(std::span(&present, 1)));
+    EXPECT_EQ(present, isIndependent ? 2 : 1) << read << " " << written;
+  }
+}
+
 bool flushesToZero() {
   volatile float smallest = std::numeric_limits<float>::min();
   volatile float half = smallest / 2;

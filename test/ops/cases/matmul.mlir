@@ -188,3 +188,16 @@ func.func @einsum(%a: !a, %b: !b) -> (!y, !dots) {
   %1 = train.einsum %a, %a {spec = "bisj,bisj->s"} : (!a, !a) -> !dots
   return %0, %1 : !y, !dots
 }
+
+// -----
+
+!a = !train.tensor<f32[T, 3]>
+!b = !train.tensor<f32[3, 5]>
+!y = !train.tensor<f32[T, 5]>
+
+// So many rows that three workers cut their last blocks into pieces.
+func.func @tall(%a: !a, %b: !b) -> !y
+    attributes {case.bounds = {T = 4703}, case.forward_only} {
+  %0 = train.matmul %a, %b : (!a, !b) -> !y
+  return %0 : !y
+}
