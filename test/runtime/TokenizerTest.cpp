@@ -152,8 +152,8 @@ TEST(TokenizerTest, ThreadsShareMoreWordsThanItRemembers) {
 TEST(SentencesTest, TruncatesTheLongestFirst) {
   const std::vector<int32_t> tokens(20);
   auto truncate = [&](size_t firstLength, size_t secondLength) {
-    Tokens first = Tokens(tokens).first(firstLength);
-    Tokens second = Tokens(tokens).first(secondLength);
+    TokenSpan first = TokenSpan(tokens).first(firstLength);
+    TokenSpan second = TokenSpan(tokens).first(secondLength);
     truncateLongestFirst(first, second, 7);
     return std::vector{first.size(), second.size()};
   };
