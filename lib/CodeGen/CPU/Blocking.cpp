@@ -36,7 +36,7 @@ void Blocking::chooseWidth(Lanes matrices, int64_t mostRows,
 /// multiplying some tens of rows.
 void Blocking::chooseHeight(Lanes strips, int64_t mostRows) {
   constexpr int64_t kTries = 4;
-  constexpr int64_t kFewestRowsToCut = 384, kFewestRowsForEachWorker = 1500;
+  constexpr int64_t kFewestRowsToCut = 384, kFewestRowsForEachWorker = 1000;
   Lanes workers = kernel.getWorkers();
   Lanes count = max(max(ceilDiv(rows, mostRows), workers / max(strips, 1)), 1);
   Lanes cutsLast = (workers > 1) & (rows >= count * kFewestRowsToCut) &
