@@ -171,10 +171,11 @@ Memory ElementEmitter::advance(Memory start, const Index &offset) const {
                        offset.kind == Index::Kind::FromAligned ? width : 1);
 }
 
-static void prefetchLanes(Memory start, int64_t width, Value tensor) {
+static void prefetchLanes(Memory start, int64_t width, Value tensor,
+                          bool toWrite) {
   int64_t perLine = kCacheLineBytes / typeOf(tensor).getElementBytes();
   for (int64_t lane = 0; lane < width; lane += perLine)
-    (start + lane).prefetch();
+    (start + lane).prefetch(toWrite);
 }
 
 Lanes ElementEmitter::load(BlockArgument argument, ArrayRef<Dim> shape,
@@ -183,7 +184,7 @@ Lanes ElementEmitter::load(BlockArgument argument, ArrayRef<Dim> shape,
   Memory memory = advance(kernel->getInput(argument), offset);
   if (prefetches) {
     if (offset.steps() && shape.size() > 1)
-      prefetchLanes(memory, width, argument);
+      prefetchLanes(memory, width, argument, /*toWrite=*/false);
     return Lanes::constant(kernel->getBuilder(), getLaneType(argument), 0);
   }
   if (offset.steps() || offset.value.isVector())
@@ -228,7 +229,7 @@ void ElementEmitter::prefetch(ValueRange values, const Indices &indices) const {
 void ElementEmitter::prefetchResult(size_t result,
                                     const Indices &indices) const {
   prefetchLanes(locateResult(result, indices), width,
-                kernel->getResults()[result]);
+                kernel->getResults()[result], /*toWrite=*/true);
 }
 
 Lanes ElementEmitter::gather(GatherOp op, const Indices &indices) {

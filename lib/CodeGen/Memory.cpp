@@ -93,8 +93,9 @@ void Memory::store(Lanes value, Lanes mask) const {
     LLVM::StoreOp::create(b, value.get(), pointer, aligned);
 }
 
-void Memory::prefetch() const {
-  LLVM::Prefetch::create(*builder, pointer, /*rw=*/0, /*hint=*/3, /*cache=*/1);
+void Memory::prefetch(bool toWrite) const {
+  LLVM::Prefetch::create(*builder, pointer, toWrite ? 1 : 0, /*hint=*/3,
+                         /*cache=*/1);
 }
 
 } // namespace cogway::codegen

@@ -43,7 +43,7 @@ public:
   Lanes loadInvariant() const;
   void store(Lanes value, Lanes mask = {}) const;
   /// Asks for the cache line. The address need not be valid.
-  void prefetch() const;
+  void prefetch(bool toWrite = false) const;
 
 private:
   mlir::Type getStored() const;

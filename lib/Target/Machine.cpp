@@ -21,6 +21,8 @@ static Machine describeX86(StringRef name, const StringSet<> &has) {
   machine.name = name;
   machine.architecture = "x86_64";
   machine.llvmCPU = "x86-64";
+  // CPUs that lack `prefetchw` ignore it.
+  machine.llvmFeatures = "+prfchw";
   machine.lanes = 4;
   machine.registers = 16;
   machine.cacheBytes = 512 << 10;
@@ -42,7 +44,7 @@ static Machine describeX86(StringRef name, const StringSet<> &has) {
   if (machine.lanes == 16 && hasAll({"avx512bf16", "sse4a"})) {
     machine.hasFastBF16 = true;
     machine.features.emplace_back("avx512bf16");
-    machine.llvmFeatures = "+avx512bf16";
+    machine.llvmFeatures += ",+avx512bf16";
   }
   return machine;
 }

@@ -244,7 +244,12 @@ private:
   /// Asks for some rows of the next tile's sums, and of this one's epilogue.
   void prefetchRows(Memory tileSums, Lanes top, Lanes column, Lanes stretch,
                     Lanes isLast) const {
-    int64_t each = ceilDiv(tile.rows, ceilDiv(blockWords, tile.stretch));
+    int64_t stretches = ceilDiv(blockWords, tile.stretch);
+    int64_t each = ceilDiv(tile.rows, stretches);
+    // A shallow tile ends before memory could answer, so it asks for the next
+    // strip's.
+    if (stretches <= 2)
+      top = top + tile.rows;
     Lanes end = min((stretch + 1) * each, tile.rows);
     kernel.loop(stretch * each, end, 1, [&](Lanes row) {
       for (int64_t lane = 0; lane < tile.columns && !isOneBlock(); lane += 16)
