@@ -5,9 +5,9 @@ import json
 from pathlib import Path
 from typing import Any
 
-import cogway
 import numpy as np
 
+import cogway
 from bench.wide.cases import Case
 from bench.wide.families import Imported
 from bench.worker import Job
