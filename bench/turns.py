@@ -102,7 +102,8 @@ def start_training(command: Sequence[object]) -> Iterator[Rival]:
         tempfile.TemporaryFile("w+") as log,
         subprocess.Popen(
             [
-                *map(str, command),
+                # It would otherwise train for ever if this process were killed.
+                *("setpriv", "--pdeathsig=KILL", *map(str, command)),
                 *(f"--output={name}/run", "--steps=100000000", "--save-every=0"),
             ],
             stderr=log,
