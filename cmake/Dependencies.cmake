@@ -1,5 +1,4 @@
-# Finds all that the runtime, the hub's client and the Python package are built
-# on. MLIR has a file of its own.
+# Finds all that Cogway is built on. The tests and the Parquet reader find their own.
 
 find_package(Threads REQUIRED)
 
@@ -36,11 +35,8 @@ cogway_find_header(TOML_INCLUDE_DIR toml++/toml.h)
 cogway_find_package(CLI11)
 cogway_find_package(nlohmann_json)
 
-cogway_find_package(PkgConfig)
-pkg_check_modules(GRPC QUIET grpc++)
-cogway_require(GRPC_FOUND gRPC)
-
 if(COGWAY_BUILD_COMPILER)
+  include(${CMAKE_CURRENT_LIST_DIR}/MLIR.cmake)
   cogway_find_package(CURL 7.85)
   cogway_find_package(OpenSSL COMPONENTS Crypto)
 endif()
@@ -49,3 +45,8 @@ if(COGWAY_BUILD_PYTHON)
   find_package(Python 3.11 QUIET COMPONENTS Interpreter Development.Module)
   cogway_require(Python_FOUND "Python 3.11 or later, with its headers")
 endif()
+
+# Last, because it takes seconds.
+cogway_find_package(PkgConfig)
+pkg_check_modules(GRPC QUIET grpc++)
+cogway_require(GRPC_FOUND gRPC)

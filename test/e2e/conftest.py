@@ -8,6 +8,13 @@ import harness  # noqa: E402
 import reference  # noqa: E402
 import texts  # noqa: E402
 
+LONGEST = {"test_cuda", "test_gpu_check", "test_packages", "test_recompute"}
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that no worker is left alone with one."""
+    items.sort(key=lambda item: item.path.stem not in LONGEST)
+
 
 @pytest.fixture(scope="session")
 def model(tmp_path_factory):

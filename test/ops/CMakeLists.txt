@@ -85,5 +85,7 @@ file(GLOB tables CONFIGURE_DEPENDS cases/*.mlir)
 foreach(table ${tables})
   cmake_path(GET table STEM name)
   add_test(NAME ops.${name} COMMAND cogway-op-tests --gtest_filter=${name}/*)
+  # Before the short tests, which then keep every core busy to the end.
+  set_tests_properties(ops.${name} PROPERTIES COST 1)
 endforeach()
 add_test(NAME ops.others COMMAND cogway-op-tests --gtest_filter=-*/*)
