@@ -3,12 +3,21 @@
 #include "runtime/Command/Mistakes.h"
 #include "runtime/Support/Error.h"
 
+#include <unistd.h>
+
 #include <filesystem>
 
 namespace cogway::python {
 
 /// Taking the GIL from a busy thread costs milliseconds, so not too often.
 static constexpr double kSecondsBetweenSignalChecks = 0.05;
+
+/// As Python exits, it unwinds the stack of a daemon thread that asks for the
+/// GIL. That would release Python's objects without it.
+[[noreturn]] static void awaitExit() {
+  while (true)
+    pause();
+}
 
 nb::str toText(std::string_view bytes) {
   PyObject *text =
@@ -26,8 +35,11 @@ void Call::run(const std::function<void()> &body) {
   } catch (const std::exception &) {
     thrown = std::current_exception();
   }
-  // Not in a destructor: as Python exits, this unwinds a daemon thread's stack.
-  PyEval_RestoreThread(thread);
+  try {
+    PyEval_RestoreThread(thread);
+  } catch (...) {
+    awaitExit();
+  }
   if (raised || thrown)
     std::rethrow_exception(raised ? raised : thrown);
 }
@@ -44,6 +56,8 @@ bool Call::callBack(const std::function<void()> &body) {
     body();
   } catch (const std::exception &) {
     raised = std::current_exception();
+  } catch (...) {
+    awaitExit();
   }
   return !raised;
 }

@@ -94,21 +94,29 @@ def _import(
 
 
 def plan(
-    model: Model = None, *, example_inputs: Batch = None, **options: Option
+    model: Model = None,
+    *,
+    example_inputs: Batch = None,
+    quiet: bool = False,
+    **options: Option,
 ) -> Plan:
     """The memory and work of training, found without compiling or allocating.
 
     It takes the arguments of `compile`, and `ranks` and `servers` too.
     """
-    return Plan(*find_source(model, example_inputs, False, options).to_job().plan())
+    return Plan(*find_source(model, example_inputs, quiet, options).to_job().plan())
 
 
 def to_ir(
-    model: Model = None, *, example_inputs: Batch = None, **options: Option
+    model: Model = None,
+    *,
+    example_inputs: Batch = None,
+    quiet: bool = False,
+    **options: Option,
 ) -> ir.Module:
     """The model in the `train` dialect, as `cogway import` writes it.
 
     IR names a folder's weights, but holds none: a module's start fresh.
     """
-    job = find_source(model, example_inputs, False, options).to_job()
+    job = find_source(model, example_inputs, quiet, options).to_job()
     return ir.parse(job.import_model())
