@@ -47,8 +47,9 @@ void FieldInputs::setDimensions(Executor &executor, const Batch &batch,
       longest = std::max(longest, starts[example] - starts[example - 1]);
     // A rank with no examples has a length all the same, as a model may divide
     // by it.
-    if (isDense(fields[field]))
-      longest = std::max(longest, 1);
+    if (isDense(fields[field]) && part.examples == 0)
+      longest = static_cast<int32_t>(
+          executor.getProgram().getBound(fields[field].longest));
     executor.offerDimension(fields[field].rows, starts.back());
     executor.offerDimension(fields[field].longest, longest);
   }

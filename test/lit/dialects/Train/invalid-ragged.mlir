@@ -243,3 +243,29 @@ func.func @key_gradient_of_one_head(
       -> (f32[T, 8], f32[T, 4], f32[T, 8])
   return
 }
+
+// -----
+
+func.func @uneven_segments() {
+  // expected-error @+1 {{must cover B*S rows, not T}}
+  %0 = train.even_segments : segments<B, T, S>
+  return
+}
+
+// -----
+
+func.func @mask_of_examples(%q: !train.tensor<f32[T, 8]>, %s: !train.segments<B, T, S>,
+                            %mask: !train.tensor<i1[B]>) {
+  // expected-error @+1 {{key mask must have shape [T]}}
+  %0:2 = train.attention %q, %q, %q, %s, %s, %mask {heads = 2}
+      : (f32[T, 8], f32[T, 8], f32[T, 8], segments<B, T, S>, segments<B, T, S>, i1[B])
+      -> (f32[T, 8], f32[2, T])
+  return
+}
+
+// -----
+
+// expected-error @+1 {{train.counted must be {from = 0, except = -100}}}
+func.func @count_without_start(%ids: !train.tensor<i32[B]> {train.counted = {except = 0}}) {
+  return
+}
