@@ -1,7 +1,7 @@
 import pytest
 
 pytest.register_assert_rewrite(
-    "contest", "harness", "ranks", "reference", "sparse_models"
+    "contest", "harness", "modules", "ranks", "reference", "sparse_models"
 )
 
 import harness  # noqa: E402
