@@ -5,10 +5,11 @@ import math
 import sys
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from bench.arguments import OUTPUT, describe_machine
 from bench.chart import FAINT, INK, Axis, Chart, Frame
-from bench.saved import OPERATION_PAIRS, WORKLOAD_PAIRS
+from bench.saved import OPERATION_PAIRS, WORKLOAD_PAIRS, Store
 from bench.wide.results import OUTCOMES
 
 ROW_HEIGHT = 17
@@ -57,7 +58,7 @@ def main() -> None:
     parser.add_argument("svg", type=Path)
     parser.add_argument("--output", type=Path, default=OUTPUT)
     args = parser.parse_args()
-    stores = WORKLOAD_PAIRS, OUTCOMES, OPERATION_PAIRS
+    stores: list[Store[Any]] = [WORKLOAD_PAIRS, OUTCOMES, OPERATION_PAIRS]
     groups = {
         group: {name: each.speed_up for name, each in store.load(args.output).items()}
         for group, store in zip(COLOURS, stores, strict=True)

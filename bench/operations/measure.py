@@ -14,7 +14,7 @@ from bench.arguments import CORES
 from bench.measure import write_model
 from bench.process import ProgramError, make_peer_environment, run, run_cogway
 from bench.saved import Pair
-from bench.turns import race, repeat
+from bench.turns import Rival, race, repeat
 from bench.worker import Worker
 from bench.workloads import CLASSIFY, GPT2, GPT_SMALL, Workload
 
@@ -58,8 +58,8 @@ class Operations(ExitStack):
                 stack.enter_context(self.peer.start(f"{PEER}:{job}", *setting))
                 for setting in settings
             ]
-            rivals = dict(enumerate([functools.partial(repeat, ours), *peers]))
-            cogway, *theirs = race(rivals, TURNS, warmups=1).values()
+            rivals: list[Rival] = [functools.partial(repeat, ours), *peers]
+            cogway, *theirs = race(dict(enumerate(rivals)), TURNS, warmups=1).values()
         return Pair(cogway, min(theirs))
 
     def compare_inference(

@@ -31,7 +31,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--count", type=positive, default=24)
     parser.add_argument("--modes", type=some_of(MODES), default=MODES[:1])
-    parser.add_argument("--turns", type=positive, default=5)
+    parser.add_argument("--turns", type=positive, default=3)
     parser.add_argument("--output", type=Path, default=OUTPUT)
     instead = parser.add_mutually_exclusive_group()
     for option in "--list", "--report", "--saved-peer":
