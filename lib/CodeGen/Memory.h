@@ -42,7 +42,8 @@ public:
   /// load it again.
   Lanes loadInvariant() const;
   void store(Lanes value, Lanes mask = {}) const;
-  /// Asks for the cache line. The address need not be valid.
+  /// Asks for the cache line. The address need not be valid. One to read comes
+  /// only as far as the second level, which can wait for many more at once.
   void prefetch(bool toWrite = false) const;
 
 private:
