@@ -58,6 +58,13 @@ Fit Search::lower(const Bounds &bounds, int64_t effort, Purpose purpose) {
                     llvm::is_contained(entries, StringRef(abi::entry::kStep));
     if (!llvm::is_contained(entries, StringRef(abi::entry::kDecode)))
       step.cacheTokens = 0;
+    // They take the place of a step's gradients, unless those are state. They
+    // are never worth straining a budget.
+    bool keepsGradients =
+        step.accumulate &&
+        llvm::is_contained(entries, StringRef(abi::entry::kUpdate));
+    if (!options.memoryBudget && !keepsGradients && !settings.isEager)
+      step.cachedWeightBytes = budget / 8;
     buildStepPipeline(pm, step);
   });
   for (auto entry : llvm::make_early_inc_range(module.getOps<func::FuncOp>()))
@@ -97,11 +104,12 @@ Bounds Search::getBounds(int64_t size) const {
 
 std::string Search::describeInputs() const {
   Bounds bounds(options, source.limits);
-  return fmt::format("{} {} {} {} {} {} {} {} {} {}", settings.recompute,
-                     budget, bounds.batchSize, bounds.batchTokens,
-                     options.cacheTokens.value_or(0), options.leastCacheTokens,
-                     options.beams, options.microBatchSize.has_value(),
-                     bounds.predictions, footprint.estimate(bounds).getBytes());
+  return fmt::format("{} {} {} {} {} {} {} {} {} {} {}", settings.recompute,
+                     budget, options.memoryBudget.has_value(), bounds.batchSize,
+                     bounds.batchTokens, options.cacheTokens.value_or(0),
+                     options.leastCacheTokens, options.beams,
+                     options.microBatchSize.has_value(), bounds.predictions,
+                     footprint.estimate(bounds).getBytes());
 }
 
 Fit Search::findExamples(Fit good, const Fit &bad,

@@ -116,6 +116,8 @@ void buildStepPipeline(OpPassManager &pm, const StepOptions &options) {
   // Before autodiff, so that the backward pass follows from the same casts.
   if (options.precision != "f32")
     pm.addNestedPass<func::FuncOp>(createMixedPrecision({options.precision}));
+  if (options.cachedWeightBytes > 0)
+    pm.addPass(createCacheCasts({options.cachedWeightBytes}));
   // After the casts, so that the 16-bit copies are what is joined.
   if (options.mergesProjections)
     pm.addNestedPass<func::FuncOp>(createMergeProjections());

@@ -9,6 +9,7 @@ cogway_add_library(CogwayTransforms
   Bucket.cpp
   Bufferize.cpp
   CacheAttention.cpp
+  CacheCasts.cpp
   ChunkRows.cpp
   Clip.cpp
   CreateEntries.cpp

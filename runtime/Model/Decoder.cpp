@@ -31,7 +31,8 @@ Decoder::Decoder(Model &model)
   // A model with no attention has nothing to keep.
   cacheRows = INT32_MAX;
   for (const schema::State *state : *program->states())
-    if (state->role() == schema::Role::Cache)
+    if (state->role() == schema::Role::Cache &&
+        state->name()->string_view().starts_with("keys/"))
       cacheRows = getShape(*state).front();
 }
 

@@ -86,6 +86,8 @@ struct StepOptions {
   bool stepOnly = false;
   /// The `rows` and `hypotheses` of `train-cache-attention`. 0 leaves it out.
   int64_t cacheTokens = 0, hypotheses = 0;
+  /// The room for 16-bit copies of the weights beside that cache.
+  int64_t cachedWeightBytes = 0;
 };
 
 /// `cogway-step`: from `@model` to the entry points, still as `train`

@@ -134,6 +134,18 @@ def CacheAttention : ModulePass<"train-cache-attention"> {
   ];
 }
 
+def CacheCasts : ModulePass<"train-cache-casts"> {
+  let summary = "Lets generation read 16-bit weights";
+  let description = [{
+    A token's time is that of reading the weights. So `@decode` comes to store each
+    one that `@extend` rounds, and `@extend` reads those copies. No result changes.
+    It runs after `train-mixed-precision`.
+  }];
+  let options = [
+    Option<"mostBytes", "most-bytes", "int64_t", "INT64_MAX", "Of all the copies">
+  ];
+}
+
 def SeparateOps : FunctionPass<"train-separate-ops"> {
   let summary = "For eager mode, keeps each op out of the others' kernels";
   let description = [{
