@@ -213,7 +213,7 @@ private:
     Dim context = Symbol{abi::dimension::kContext,
                          options.hypotheses * keys.getLongest().getBound()};
     auto recall = [&](Value old, StringRef what) {
-      std::string name = (what + "/" + Twine(attentions)).str();
+      std::string name = (what + Twine(attentions)).str();
       Tensor cache = addCache(old, name);
       if (!isSelf)
         return gather(cache, iota(b, keys.getRows(), 0));
@@ -222,8 +222,8 @@ private:
       extend.addResult(kUpdates, name, cache);
       return gather(cache, input(kContextRows, context));
     };
-    Tensor key = recall(op.getKey(), "keys");
-    Tensor value = recall(op.getValue(), "values");
+    Tensor key = recall(op.getKey(), abi::prefix::kKeys);
+    Tensor value = recall(op.getValue(), abi::prefix::kValues);
     ++attentions;
 
     Tensor query = lookUp(op.getQuery());

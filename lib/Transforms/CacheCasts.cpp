@@ -28,7 +28,7 @@ static void cacheCasts(func::FuncOp first, func::FuncOp later, int64_t room) {
     train::TensorType type = casts.front().getType();
     room -= type.getBytes();
 
-    std::string name = ("rounded/" + weight.name).str();
+    std::string name = (abi::prefix::kRounded + weight.name).str();
     decode.argument(kCache, name, type);
     decode.addResult(
         kUpdates, name,

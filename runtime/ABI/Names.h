@@ -224,6 +224,11 @@ namespace prefix {
 inline constexpr const char *kData = "data/";
 inline constexpr const char *kSegments = "segments/";
 
+/// In the cache: each attention's keys and values, and 16-bit weights.
+inline constexpr const char *kKeys = "keys/";
+inline constexpr const char *kValues = "values/";
+inline constexpr const char *kRounded = "rounded/";
+
 /// Before a table's name. The output of all the ids that a micro-batch looks
 /// up; the input of a batch's distinct ids; and that of each id's place among
 /// those.

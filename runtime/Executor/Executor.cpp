@@ -106,6 +106,13 @@ void Executor::readState(std::string_view name, std::span<std::byte> bytes,
   wait();
 }
 
+std::span<const std::byte> Executor::viewState(std::string_view name) {
+  if (isForGpu(*program->executable()))
+    return {};
+  const schema::State &state = getByName(program->states(), "state", name);
+  return device->getArena().subspan(state.offset(), state.bytes());
+}
+
 std::vector<int64_t> Executor::getShape(const schema::Probe &probe) const {
   std::vector<int64_t> shape;
   for (const schema::Extent *extent : *probe.tensor()->shape())

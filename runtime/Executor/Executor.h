@@ -62,6 +62,8 @@ public:
   void readState(std::string_view name, std::span<std::byte> bytes,
                  int64_t start = 0) override;
 
+  std::span<const std::byte> viewState(std::string_view name) override;
+
   void call(std::string_view entry);
 
   /// Receives each probe of an eager program, as soon as its dispatch has run.

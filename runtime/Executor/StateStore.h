@@ -25,6 +25,10 @@ public:
                           std::span<const std::byte> bytes, int64_t start) = 0;
   virtual void readState(std::string_view name, std::span<std::byte> bytes,
                          int64_t start) = 0;
+  /// All of a state where it lies, or nothing if this process cannot see it.
+  virtual std::span<const std::byte> viewState(std::string_view name) {
+    return {};
+  }
 };
 
 } // namespace cogway::runtime

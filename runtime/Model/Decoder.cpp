@@ -32,7 +32,7 @@ Decoder::Decoder(Model &model)
   cacheRows = INT32_MAX;
   for (const schema::State *state : *program->states())
     if (state->role() == schema::Role::Cache &&
-        state->name()->string_view().starts_with("keys/"))
+        state->name()->string_view().starts_with(abi::prefix::kKeys))
       cacheRows = getShape(*state).front();
 }
 

@@ -61,6 +61,12 @@ void forEachPiece(
 
 void streamState(StateStore &store, const schema::State &state,
                  const std::function<void(std::string_view)> &consume) {
+  // Still in pieces, which stay in the cache for those that take two looks.
+  if (auto all = store.viewState(state.name()->string_view()); !all.empty()) {
+    for (size_t start = 0; start < all.size(); start += kPieceBytes)
+      consume(asChars(all).substr(start, kPieceBytes));
+    return;
+  }
   forEachPiece(state.bytes(), [&](int64_t start, std::span<std::byte> piece) {
     store.readState(state.name()->string_view(), piece, start);
     consume(asChars(piece));
