@@ -30,7 +30,9 @@ def _warn(message: str) -> None:
 
 def _list_cells(traced: Trace, weights: Weights, inputs: list[Tensor]) -> list[Cell]:
     cells, rest = [], iter(inputs)
-    owned = dict(traced.root.named_parameters(remove_duplicate=False))
+    owned: dict[str, torch.Tensor] = dict(
+        traced.root.named_parameters(remove_duplicate=False)
+    )
     owned |= traced.root.named_buffers(remove_duplicate=False)
     for spec in traced.program.graph_signature.input_specs:
         if spec.kind == InputKind.USER_INPUT:

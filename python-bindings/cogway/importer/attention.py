@@ -176,7 +176,7 @@ def _find_scores(x: Tensor) -> _Scores | None:
             continue
         if origin.op == "add":
             mask = masks.from_bias(second)
-            return mask and inner._replace(mask=inner.mask & mask)
+            return inner._replace(mask=inner.mask & mask) if mask else None
         factor = second.node.constant or 0
         if 0 < factor < math.inf and not inner.mask.is_finite:
             factor = factor if origin.op == "mul" else 1 / factor
@@ -188,7 +188,8 @@ def matmul(x: Tensor, y: Tensor) -> Tensor:
     """A matrix product, which may be the last step of attention."""
     origin, rate = _find_origin(x), 0
     if origin and origin.op == "dropout":
-        origin, rate = _find_origin(origin.operands[0]), origin.detail
+        rate = origin.detail
+        origin = _find_origin(origin.operands[0])
     lead = x.shape[:-2]
     if (
         origin

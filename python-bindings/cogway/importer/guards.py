@@ -45,7 +45,8 @@ class Symbols:
             )
         self.environment = batch.node.shape_env
         self.sizes = {batch.node.expr: BATCH}
-        self.example_batch, self.example_lengths = int(batch.node.hint), []
+        self.example_batch = int(batch.node.hint)
+        self.example_lengths: list[int] = []
         for x, example in zip(inputs, examples, strict=True):
             length: Any = x.shape[1] if x.ndim > 1 else 0
             if isinstance(length, int) or length.node.expr.is_Integer:

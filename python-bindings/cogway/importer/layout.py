@@ -14,7 +14,17 @@ from typing import Any, NamedTuple
 
 from . import graph
 from .graph import Element, Node
-from .sizes import BATCH, Shape, Size, divide, magnitude, product, quotient, settle
+from .sizes import (
+    BATCH,
+    LengthError,
+    Shape,
+    Size,
+    divide,
+    magnitude,
+    product,
+    quotient,
+    settle,
+)
 
 
 class Axis(NamedTuple):
@@ -189,7 +199,7 @@ def expand(x: Tensor, shape: Sequence[Size]) -> Tensor:
     )
     result = Tensor(x.node, dims, View(x, lambda t: expand(t, target)))
     if result.shape != target:
-        raise graph.LengthError(f"the shapes {x.shape} and {target} must agree")
+        raise LengthError(f"the shapes {x.shape} and {target} must agree")
     return result
 
 

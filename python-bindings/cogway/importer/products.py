@@ -145,8 +145,8 @@ def _patches(
     """The last dimensions count the windows, and as many new ones are each."""
     count, first = len(kernel), x.rank - len(kernel)
     spaces = zip(kernel, _each(stride, count), _each(dilation, count), strict=True)
-    for dim, amounts in enumerate(_each(padding, count), first):
-        x = indexing.pad_dim(x, dim, *amounts, fill)
+    for dim, (before, after) in enumerate(_each(padding, count), first):
+        x = indexing.pad_dim(x, dim, before, after, fill)
     for dim, space in enumerate(spaces, first):
         x = indexing.windows(x, dim, *space)
     return x

@@ -43,7 +43,7 @@ def symbolic_settings() -> Iterator[None]:
     with (
         # Else checks for contiguity, and the search for an einsum's best order,
         # would tie the graph to the example's sizes.
-        shape_config.patch(backed_size_oblivious=True),
+        shape_config.patch(backed_size_oblivious=True),  # type: ignore[attr-defined]
         torch.backends.opt_einsum.flags(enabled=False),
         # Else an operator in a helper function gets the line of `forward`.
         mock.patch.object(
@@ -176,10 +176,10 @@ def trace(module: torch.nn.Module, example: Example, *, has_lengths: bool) -> Tr
     tensors = [torch.cat([x] * copies).to(device) for x in example.tensors.values()]
     shapes: list[dict[int, Any]] = [{0: Dim.AUTO} for _ in tensors]
     ties: dict[int, list[int]] = {}
-    for place, x in enumerate(tensors):
+    for index, x in enumerate(tensors):
         if has_lengths and x.ndim > 1 and x.shape[1] > 1:
-            shapes[place][1] = Dim.AUTO
-            ties.setdefault(x.shape[1], []).append(place)
+            shapes[index][1] = Dim.AUTO
+            ties.setdefault(x.shape[1], []).append(index)
     root = _LossOf(module, example, list(ties.values()))
     # An export that fails prints all of its graph so far.
     held = io.StringIO()

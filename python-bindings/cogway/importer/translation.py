@@ -96,7 +96,7 @@ def _writes_first(op: OpOverload) -> bool:
 
 def _get_name(op: OpOverload) -> str:
     """That of the plain form, for an operator in place."""
-    name = op.overloadpacket.__name__ if op.namespace == "aten" else op.name()
+    name: str = op.overloadpacket.__name__ if op.namespace == "aten" else op.name()
     return name if name.endswith("__") else name.removesuffix("_")
 
 
@@ -160,7 +160,8 @@ class Translator:
                 cells[node] = self._visit(node, cells)
                 if node in self.layer_ends:
                     self._end_layer(cells[node])
-        return fx.node.map_arg(module.graph.output_node().args[0], cells.__getitem__)
+        outputs = module.graph.output_node().args[0]
+        return pytree.tree_map_only(fx.Node, cells.__getitem__, outputs)
 
     def _end_layer(self, cell: Cell) -> None:
         x = cell.read()
@@ -248,7 +249,8 @@ class Translator:
         return Cell(Unknown(mark))
 
     def _compute(self, node: fx.Node, cells: dict[fx.Node, Cell]) -> Cell:
-        op, wanted = node.target, node.meta.get("val")
+        op = node.target
+        wanted: Any = node.meta.get("val")
         if isinstance(
             wanted, torch.SymInt | torch.SymFloat | torch.SymBool | int | float
         ):
