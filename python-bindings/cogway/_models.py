@@ -44,6 +44,8 @@ class Source:
     #: The IR, for a model that no file holds.
     text: str | None = None
     imported: "Imported | None" = None
+    #: Whether a batch is one tensor, so that a list of tensors is several.
+    takes_one_tensor: bool = False
 
     def to_job(self, **changes: Option) -> _native.Job:
         return _native.Job(encode({**self.options, **changes}), self.text, self.quiet)
@@ -90,7 +92,10 @@ def _import(
         batch_size=options.get("batch_size"),
         max_length=options.get("max_length"),
     )
-    return Source({**named, **imported.options}, quiet, imported.text, imported)
+    takes_one = hasattr(example_inputs, "__array__") or len(example_inputs) == 1
+    return Source(
+        {**named, **imported.options}, quiet, imported.text, imported, takes_one
+    )
 
 
 def plan(

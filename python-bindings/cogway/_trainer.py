@@ -225,14 +225,13 @@ class Trainer:
         if data is None or are_files(data):
             options.setdefault(key, data)
             return None
-        return Batches([data] if _is_one_batch(data) else data, self._prepare)
+        return Batches([data] if self._is_one_batch(data) else data, self._prepare)
 
-
-def _is_one_batch(data: Data) -> bool:
-    """A module's may be one tensor, or a tuple or list of them."""
-    if isinstance(data, list | tuple) and data:
-        return hasattr(data[0], "__array__")
-    return isinstance(data, Mapping) or hasattr(data, "__array__")
+    def _is_one_batch(self, data: Data) -> bool:
+        """A module's may be one tensor, or a tuple or list of them."""
+        if isinstance(data, list | tuple) and data:
+            return hasattr(data[0], "__array__") and not self._source.takes_one_tensor
+        return isinstance(data, Mapping) or hasattr(data, "__array__")
 
 
 def _parse(line: str) -> Figures:

@@ -220,14 +220,14 @@ std::string spellAsKeywords(std::string_view message) {
                               "abcdefghijklmnopqrstuvwxyz0123456789-", start),
                           message.size());
     std::string name(message.substr(start + 2, end - start - 2));
-    // After anything else, it is part of a path or of the user's own text.
+    spelt += message.substr(0, start);
+    // Elsewhere it is part of a path, the user's own text or a whole command.
     bool isOption =
-        (start == 0 ? spelt.empty()
-                    : message[start - 1] == ' ' || message[start - 1] == '(') &&
-        (has(listAllOptions(), name) || name == "config" || name == "dump-ir");
-    spelt += message.substr(0, isOption ? start : end);
-    if (isOption)
-      spelt += '`' + withUnderscores(name) + '`';
+        (spelt.empty() || spelt.back() == ' ' || spelt.back() == '(') &&
+        (has(listAllOptions(), name) || name == "config" ||
+         name == "dump-ir") &&
+        std::ranges::count(spelt, '`') % 2 == 0;
+    spelt += isOption ? '`' + withUnderscores(name) + '`' : "--" + name;
     message.remove_prefix(end);
   }
   return spelt.append(message);
