@@ -20,8 +20,8 @@ static constexpr double kSecondsBetweenSignalChecks = 0.05;
 }
 
 nb::str toText(std::string_view bytes) {
-  PyObject *text =
-      PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "replace");
+  PyObject *text = PyUnicode_DecodeUTF8(
+      bytes.data(), static_cast<Py_ssize_t>(bytes.size()), "replace");
   if (!text)
     throw nb::python_error();
   return nb::steal<nb::str>(text);

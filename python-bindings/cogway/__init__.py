@@ -13,7 +13,8 @@ from cogway._batches import Batch
 from cogway._models import Model, Plan, plan, to_ir
 from cogway._native import VERSION, Error
 from cogway._options import Option
-from cogway._trainer import Figures, Mismatch, Trainer, compile
+from cogway._trainer import Figures, Trainer, compile
+from cogway._weights import Mismatch
 
 __version__ = VERSION
 

@@ -42,7 +42,7 @@ def _to_column(value: Any) -> Any:
     """An array that is not of a native type is read more slowly, as lists."""
     value = to_array(value)
     if isinstance(value, np.ndarray) and value.dtype in _NATIVE_TYPES:
-        return np.require(value, requirements="CA")
+        return np.require(value, requirements=("C", "A"))
     return value.tolist() if isinstance(value, np.ndarray) else value
 
 

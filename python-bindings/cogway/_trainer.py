@@ -103,7 +103,7 @@ class Trainer:
         """
         batches = self._open(data, "data", options)
         eval_batches = self._open(eval_data, "eval_data", options)
-        report = callback and (lambda record: callback(_parse(record)))
+        report = None if callback is None else lambda line: callback(_parse(line))
         with _postponing_termination():
             summary = self._native.fit(batches, eval_batches, encode(options), report)
         return _parse(summary)
@@ -135,7 +135,7 @@ class Trainer:
         if isinstance(inputs, str):
             return self.predict([inputs], **options)[0]
         if isinstance(inputs, os.PathLike):
-            return self.predict(data=inputs, **options)
+            inputs, options = None, {**options, "data": inputs}
         if inputs is not None and options.get("data") is not None:
             raise TypeError("give either inputs or `data`, but not both")
         if isinstance(inputs, list | tuple):
@@ -220,7 +220,7 @@ class Trainer:
         imported = self._source.imported
         return to_columns(imported.prepare(batch) if imported else batch)
 
-    def _open(self, data: Data, key: str, options: dict[str, Option]) -> Batches | None:
+    def _open(self, data: Any, key: str, options: dict[str, Any]) -> Batches | None:
         """Files are no batches, and go into `options`."""
         if data is None or are_files(data):
             options.setdefault(key, data)

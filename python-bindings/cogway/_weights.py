@@ -80,6 +80,6 @@ class Weights:
 
 def _to_floats(entries: Mapping[str, Any]) -> dict[str, Any]:
     return {
-        name: np.require(to_array(value), np.float32, "CA")
+        name: np.require(to_array(value), np.float32, ("C", "A"))
         for name, value in entries.items()
     }

@@ -54,7 +54,8 @@ public:
       bool startsPass = !std::exchange(isInPass, true);
       if (startsPass)
         source.rewind();
-      if ((batch = source.next())) {
+      batch = source.next();
+      if (batch) {
         ++taken;
         continue;
       }
