@@ -63,7 +63,8 @@ Fit Search::lower(const Bounds &bounds, int64_t effort, Purpose purpose) {
     bool keepsGradients =
         step.accumulate &&
         llvm::is_contained(entries, StringRef(abi::entry::kUpdate));
-    if (!options.memoryBudget && !keepsGradients && !settings.isEager)
+    if (cachesWeights && !options.memoryBudget && !keepsGradients &&
+        !settings.isEager)
       step.cachedWeightBytes = budget / 8;
     buildStepPipeline(pm, step);
   });
@@ -282,6 +283,10 @@ Fit Search::run() {
   Purpose purpose = options.dumpIR.empty() ? Purpose::Program : Purpose::Dump;
   Fit fit = lower(Bounds(options, source.limits), 0, purpose);
   if (!fits(fit)) {
+    // Without a step, the copies alone may be what does not fit.
+    if (std::exchange(cachesWeights, false) &&
+        !llvm::is_contained(entries, StringRef(abi::entry::kStep)))
+      return run();
     Fit trial = choose(fit);
     fit = lower(trial.bounds, trial.effort, purpose);
   }

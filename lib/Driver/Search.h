@@ -93,6 +93,8 @@ private:
   int64_t budget;
   /// Whether trials may still assume that training takes the most memory.
   bool isStepLargest = true;
+  /// Whether generation may still have 16-bit copies of the weights.
+  bool cachesWeights = true;
 };
 
 } // namespace cogway::driver

@@ -32,12 +32,13 @@ public:
         max(min(ceilDiv(8 * others, max(cut, 1)),
                 kernel.size(getLongest(spec.querySegments)) / (2 * panel)),
             1);
-    forEachExample(spec.heads, heads - cut, parts, [&](Lanes head, Share share) {
-      Lanes group = head / (spec.heads / spec.groups);
-      pack(spec.key, keyRows, group, keys);
-      pack(spec.value, keyRows, group, values);
-      forEachPanel(head, share, [&] { emitPanel(head); });
-    });
+    forEachExample(spec.heads, heads - cut, parts,
+                   [&](Lanes head, Share share) {
+                     Lanes group = head / (spec.heads / spec.groups);
+                     pack(spec.key, keyRows, group, keys);
+                     pack(spec.value, keyRows, group, values);
+                     forEachPanel(head, share, [&] { emitPanel(head); });
+                   });
   }
 
 private:
@@ -109,8 +110,9 @@ private:
 class Backward : AttentionTiles {
 public:
   Backward(CPUKernel &kernel, AttentionGradOp op)
-      : AttentionTiles(kernel, op.getSpec()), op(op),
-        keys(allocatePacked(mostKeys, /*across=*/true, /*down=*/true)),
+      : AttentionTiles(kernel, op.getSpec(),
+                       {op.getOutput(), op.getOutputGrad()}),
+        op(op), keys(allocatePacked(mostKeys, /*across=*/true, /*down=*/true)),
         values(allocatePacked(mostKeys, /*across=*/true, /*down=*/false)),
         queryCopy(allocatePacked(panel, /*across=*/false, /*down=*/true)),
         dOutputCopy(allocatePacked(panel, /*across=*/false, /*down=*/true)),
@@ -129,14 +131,16 @@ public:
     Lanes cut = dBiases ? kernel.size(0) : select(2 * left > workers, 0, left);
     Lanes most = ceilDiv(kernel.size(getLongest(spec.keySegments)), blockKeys);
     Lanes half = max(min(workers / max(cut, 1), most), 1);
-    forEachExample(spec.groups, groups - cut, 2 * half, [&](Lanes group, Share share) {
-      Lanes isWhole = equal(share.count, 1);
-      takesKeys = share.first < half;
-      takesQueries = isWhole | (share.first >= half);
-      blocks = {select(takesQueries, 0, share.first), select(takesQueries, 1, half)};
-      emitGroup(group, {select(takesKeys, 0, share.first - half),
-                        select(takesKeys, 1, half)});
-    });
+    forEachExample(spec.groups, groups - cut, 2 * half,
+                   [&](Lanes group, Share share) {
+                     Lanes isWhole = equal(share.count, 1);
+                     takesKeys = share.first < half;
+                     takesQueries = isWhole | (share.first >= half);
+                     blocks = {select(takesQueries, 0, share.first),
+                               select(takesQueries, 1, half)};
+                     emitGroup(group, {select(takesKeys, 0, share.first - half),
+                                       select(takesKeys, 1, half)});
+                   });
   }
 
 private:

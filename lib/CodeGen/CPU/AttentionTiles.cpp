@@ -12,12 +12,23 @@ static int64_t choosePanel(const CPUKernel &kernel, const Dim &longest) {
   return most >= 256 ? 64 : std::min(most, kernel.getLoopLanes());
 }
 
-AttentionTiles::AttentionTiles(CPUKernel &kernel, const AttentionSpec &spec)
+/// The type in which the products can take their operands.
+static Type findCommonElement(const AttentionSpec &spec,
+                              ArrayRef<Value> others) {
+  Type element = typeOf(spec.query).getElement();
+  auto agrees = [&](Value x) { return typeOf(x).getElement() == element; };
+  return agrees(spec.key) && agrees(spec.value) && llvm::all_of(others, agrees)
+             ? element
+             : Float32Type::get(element.getContext());
+}
+
+AttentionTiles::AttentionTiles(CPUKernel &kernel, const AttentionSpec &spec,
+                               ArrayRef<Value> others)
     : AttentionSkeleton(kernel, spec), kernel(kernel),
       scoreTile(
-          kernel.getTile(typeOf(spec.query).getElement(),
+          kernel.getTile(findCommonElement(spec, others),
                          choosePanel(kernel, getLongest(spec.querySegments)))),
-      headTile(kernel.getTile(typeOf(spec.query).getElement(), spec.headSize)),
+      headTile(kernel.getTile(findCommonElement(spec, others), spec.headSize)),
       pairing(scoreTile.pairing), panel(scoreTile.columns),
       blockKeys(22 * scoreTile.rows),
       padded(roundUp(spec.headSize, headTile.columns)),

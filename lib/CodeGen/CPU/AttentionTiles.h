@@ -15,7 +15,9 @@ namespace cogway::codegen {
 
 class AttentionTiles : protected AttentionSkeleton {
 protected:
-  AttentionTiles(CPUKernel &kernel, const train::AttentionSpec &spec);
+  /// `others` are multiplied too, besides the query, the key and the value.
+  AttentionTiles(CPUKernel &kernel, const train::AttentionSpec &spec,
+                 llvm::ArrayRef<mlir::Value> others = {});
 
   /// Every `count`th panel or block, from number `first`.
   struct Share {
@@ -121,8 +123,8 @@ private:
   int64_t getAcrossPitch() const { return pairing == 1 ? pitch : padded / 2; }
   void multiply(const Tile &tile, TileProduct product, int64_t depth,
                 Memory ahead, int64_t stride, int64_t words) const;
-  void addWeighted(Memory weights, bool liesAcross,
-                   Lanes count, Memory rows, Lanes depth, Memory to) const;
+  void addWeighted(Memory weights, bool liesAcross, Lanes count, Memory rows,
+                   Lanes depth, Memory to) const;
   Lanes round(Lanes weights) const;
   Lanes toPosition(const Span &block, Lanes key) const {
     return (block.start + key).convert(positions.getElement());

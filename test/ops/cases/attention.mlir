@@ -203,3 +203,18 @@ func.func @masked(%q: !q, %k: !k, %v: !k, %shown: !ids {case.values = [0, 1, 1]}
       : (!q, !k, !k, !s, !s, i1[B*S], !ids) -> (!q, f32[2, B*S])
   return %y : !q
 }
+
+// -----
+
+!q = !train.tensor<bf16[T, 32]>
+!k = !train.tensor<f32[T, 32]>
+!s = !train.segments<B, T, S>
+!lse = !train.tensor<f32[1, T]>
+
+// Only the query is narrow, so no product may take pairs.
+func.func @mixed_types(%q: !q, %k: !k, %v: !k, %s: !s {case.lengths = [[5, 9]]})
+    -> (!k, !lse {case.constant}) attributes {case.forward_only} {
+  %y, %lse = train.attention %q, %k, %v, %s, %s {heads = 1}
+      : (!q, !k, !k, !s, !s) -> (!k, !lse)
+  return %y, %lse : !k, !lse
+}
