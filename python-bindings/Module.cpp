@@ -71,6 +71,12 @@ void bindJob(nb::module_ &module) {
   nb::class_<Job>(module, "Job")
       .def(nb::init<const Options &, std::optional<std::string>, bool>(),
            "options"_a, "text"_a.none(), "quiet"_a)
+      .def_prop_ro("batch_size",
+                   [](const Job &job) { return job.options.batchSize; })
+      .def_prop_ro("max_length",
+                   [](const Job &job) { return job.options.maxLength; })
+      .def_prop_ro("has_initial_weights",
+                   [](const Job &job) { return !job.run.init.empty(); })
       .def("import_model",
            [](const Job &job) {
              return invoke(job.isQuiet,

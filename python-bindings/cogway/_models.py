@@ -85,12 +85,14 @@ def _import(
         )
     named = {**options, "model": type(module).__name__}
     # A mistake in the options should not wait for the import.
-    Source(named, quiet).to_job()
+    job = Source(named, quiet).to_job()
+    if job.has_initial_weights:
+        raise _native.Error(
+            "a torch.nn.Module starts from its own weights, so it takes no `init` or "
+            "`init_encoder`. Load them into the module, or call `load_state_dict`"
+        )
     imported = import_module(
-        module,
-        example_inputs,
-        batch_size=options.get("batch_size"),
-        max_length=options.get("max_length"),
+        module, example_inputs, batch_size=job.batch_size, max_length=job.max_length
     )
     takes_one = hasattr(example_inputs, "__array__") or len(example_inputs) == 1
     return Source(

@@ -30,6 +30,8 @@ class Weights:
         self._aliases: dict[str, str] | None = None
         self._unused: dict[str, Any] = {}
         self._constants: dict[str, Any] = {}
+        # Entries that never train, which the trainer may hold in 16 bits.
+        self._frozen: dict[str, Any] = {}
 
     def take(self, entries: Mapping[str, Any], imported: "Imported") -> None:
         """Starts from the weights of a module, whose `state_dict` has `entries`."""
@@ -46,6 +48,10 @@ class Weights:
             for name, value in imported.weights.items()
             if name not in entries
         }
+        self._frozen = {
+            name: np.array(imported.weights[name], np.float32)
+            for name in imported.frozen & entries.keys()
+        }
 
     def read(self, merge: bool, numpy: bool | None) -> dict[str, Any]:
         parameters = self._trainer.list_parameters(merge)
@@ -55,6 +61,13 @@ class Weights:
             if name not in self._constants
         }
         self._trainer.read_weights(arrays, merge)
+        # Adapters that are merged have changed the weights that they sit on.
+        merged = {name for name, _, _ in self._trainer.list_parameters(False)} - {
+            name for name, _, _ in parameters
+        }
+        for name in self._frozen.keys() & arrays.keys():
+            if not any(part.startswith(name.removesuffix("weight")) for part in merged):
+                arrays[name] = self._frozen[name].copy()
         entries: dict[str, Any] = arrays | {
             k: v.copy() for k, v in self._unused.items()
         }
@@ -73,6 +86,9 @@ class Weights:
         used = {k: v for k, v in entries.items() if k not in self._unused}
         arrays = _to_floats(self._constants | used)
         mismatch = Mismatch(*self._trainer.write_weights(arrays, strict))
+        for name, array in arrays.items():
+            if (first := (self._aliases or {}).get(name, name)) in self._frozen:
+                self._frozen[first] = array.copy()
         for name in self._unused.keys() & entries.keys():
             self._unused[name] = np.array(to_array(entries[name]))
         return mismatch

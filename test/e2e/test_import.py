@@ -364,3 +364,40 @@ def test_what_would_differ_from_pytorch_is_refused(loss, message):
     module = Function(lambda self, x: loss(self, self.layer(x)), **layers)
     with pytest.raises(ModelImportError, match=message):
         import_module(module, torch.randn(2, 3))
+
+
+def make_regression():
+    layers = {"fixed": nn.Linear(3, 4).requires_grad_(False), "head": nn.Linear(4, 1)}
+    return Function(lambda self, x: self.head(self.fixed(x)).square().mean(), **layers)
+
+
+def test_frozen_weights_come_back_unrounded():
+    module, x = make_regression(), torch.randn(2, 3)
+    trainer = cogway.compile(module, example_inputs=x, precision="bf16", quiet=True)
+    trainer.step(x)
+    assert torch.equal(trainer.state_dict()["fixed.weight"], module.fixed.weight)
+    other = make_regression()
+    trainer.load_state_dict(other.state_dict())
+    assert torch.equal(trainer.state_dict()["fixed.weight"], other.fixed.weight)
+
+
+def test_a_recipe_bounds_the_batch_and_cannot_replace_the_weights(tmp_path):
+    module, x = make_regression(), torch.randn(2, 3)
+    recipe = tmp_path / "recipe.toml"
+    recipe.write_text("batch-size = 40\n")
+    plan = cogway.plan(module, example_inputs=x, config=recipe, quiet=True)
+    assert plan["micro_batch_size"] == 40
+    with pytest.raises(cogway.Error, match="load_state_dict"):
+        cogway.compile(module, example_inputs=x, init=tmp_path)
+
+
+def test_a_literal_takes_sums_and_a_fair_coin_falls_both_ways():
+    def loss(self, x):
+        total = torch.tensor(1.0)
+        total += x.new_empty(x.shape).bernoulli_(0.5).mean()
+        return total + 0 * self.layer(x).mean()
+
+    x = torch.randn(8, 500)
+    module = Function(loss, layer=nn.Linear(500, 1))
+    trainer = cogway.compile(module, example_inputs=x, quiet=True)
+    assert trainer.step(x)["loss"] == pytest.approx(1.5, abs=0.04)

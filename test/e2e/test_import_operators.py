@@ -34,6 +34,13 @@ def hold_constant(x, _):
     return x * y + x.detach().cos()
 
 
+def write_without_gradient(x, _):
+    y = x * 2
+    with torch.no_grad():
+        y[..., 1:3].clamp_(-1, 1)
+    return y * x
+
+
 def image(x):
     return torch.cat([x.mean(1), x[:, 0], x[:, -1].tanh()] * 2, 1).view(-1, 2, 3, 6)
 
@@ -62,6 +69,9 @@ POINTWISE = {
     "sizes": lambda x, _: x * x.shape[1] ** -0.5 + x * x.shape[0] / x.numel(),
     "in_place": write_in_place,
     "no_grad": hold_constant,
+    "write_without_gradient": write_without_gradient,
+    "power_of_zero": lambda x, _: x.relu() ** 1.5,
+    "integer_power": lambda x, i: x * (2 ** (i + 12) % 7 + (-1) ** i)[..., None],
 }
 
 REDUCTIONS = {

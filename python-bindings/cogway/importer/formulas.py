@@ -248,14 +248,30 @@ def round_even(x: Tensor) -> Tensor:
     return where(is_tie, mul(floor(mul(nearest, 0.5)), 2), nearest)
 
 
+def _integer_power(x: Tensor, y: Tensor) -> Tensor:
+    """By squaring, for exponents below 65,536."""
+    squares = [x]
+    for _ in range(15):
+        squares.append(mul(squares[-1], squares[-1]))
+    result, left = scalar(1, "i32"), absolute(y)
+    for bit in reversed(range(len(squares))):
+        is_set = compare(">=", left, 1 << bit)
+        result = where(is_set, mul(result, squares[bit]), result)
+        left = where(is_set, sub(left, 1 << bit), left)
+    return where(both(compare("<", y, 0), compare("!=", absolute(x), 1)), 0, result)
+
+
 def power(x: Operand, y: Operand) -> Tensor:
-    if isinstance(y, int | float) and (2 * y).__abs__() in range(65):
+    # A root times powers would have no gradient at 0.
+    if isinstance(y, int | float) and (abs(y) == 0.5 or abs(y) in range(33)):
         (x,) = promote(x, least="i32" if isinstance(y, int) and y >= 0 else "f32")
         if y < 0:
             return div(1, power(x, -y))
         if y <= 1:
             return sqrt(x) if y == 0.5 else x if y else expand(scalar(1), x.shape)
         return mul(power(x, y - 1), x)
+    if "f32" not in (_element_of(x), _element_of(y)):
+        return _integer_power(*promote(x, y))
     x, y = promote(x, y, least="f32")
     is_zero = compare("==", x, 0)
     size = exp(mul(y, log(where(is_zero, 1, absolute(x)))))

@@ -261,6 +261,7 @@ _LAYERS: dict[str, Rule] = {
     "dropout": layers.dropout,
     "feature_dropout": layers.channel_dropout,
     "bernoulli": layers.bernoulli,
+    "bernoulli.float": lambda x, p=0.5: layers.bernoulli(x, p),
 }
 
 _LOSSES: dict[str, Rule] = {

@@ -29,6 +29,8 @@ from .tracing import read_place
 from .weights import Weights, element_of
 
 _MOST_DECOMPOSITIONS = 8
+# How a literal tensor arrives. Nothing else holds the copy, so it is no view.
+_LITERAL = (torch.ops.aten.lift_fresh_copy.default, torch.ops.aten.detach_.default)
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,14 @@ def _shares_memory(result: Any, base: Any) -> bool:
 def _writes_first(op: OpOverload) -> bool:
     alias = op._schema.arguments[0].alias_info if op._schema.arguments else None
     return bool(alias and alias.is_write) and torch.Tag.inplace_view not in op.tags
+
+
+def _keep_history(old: Any, new: Any) -> Any:
+    """A write under `no_grad` changes a tensor's values, and not its gradient."""
+    if not isinstance(old, Tensor) or isinstance(new, Unknown) or f.detach(old) is old:
+        return new
+    zero = f.sub(old, f.detach(old))
+    return f.add(f.detach(new), f.where(f.compare("==", zero, 0), zero, 0.0))
 
 
 def _get_name(op: OpOverload) -> str:
@@ -195,7 +205,10 @@ class Translator:
                 raise UnsupportedError(
                     f"on '{name}', as a step can change only trained weights"
                 )
+            old = written.root.read()
             written.write(result)
+            if not self.has_gradients:
+                written.root.write(_keep_history(old, written.root.read()))
         except (UnsupportedError, LengthError) as error:
             self.fatal.append(self._mark(node, sources, error))
         return written
@@ -295,6 +308,7 @@ class Translator:
         if (
             not isinstance(base, fx.Node)
             or _writes_first(op)
+            or (base.target, op) == _LITERAL
             or not _shares_memory(wanted, base.meta.get("val"))
         ):
             return Cell(derive())
