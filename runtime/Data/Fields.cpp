@@ -11,12 +11,13 @@
 
 namespace cogway::runtime {
 
-static int32_t encode(double number, const Field &field) {
-  if (field.isFloat) {
-    if (std::abs(number) > std::numeric_limits<float>::max())
-      fail("\"{}\" has {}, which is too large for f32", field.name, number);
-    return std::bit_cast<int32_t>(static_cast<float>(number));
-  }
+static int32_t encodeFloat(double number, const Field &field) {
+  if (std::abs(number) > std::numeric_limits<float>::max())
+    fail("\"{}\" has {}, which is too large for f32", field.name, number);
+  return std::bit_cast<int32_t>(static_cast<float>(number));
+}
+
+static int32_t encodeInteger(double number, const Field &field) {
   if (number != std::trunc(number) || number < INT32_MIN || number > INT32_MAX)
     fail("\"{}\" has {}, which is not a 32-bit integer", field.name, number);
   auto index = static_cast<int32_t>(number);
@@ -71,8 +72,13 @@ Example readFields(const JsonObject &row, const DataRules &rules) {
     lengths.push_back(length);
 
     example.fields.push_back(static_cast<int32_t>(numbers.size()));
-    for (double number : numbers)
-      example.fields.push_back(encode(number, field));
+    example.fields.resize(example.fields.size() + numbers.size());
+    std::ranges::transform(numbers, example.fields.end() - std::ssize(numbers),
+                           [&](double number) {
+                             return field.isFloat
+                                        ? encodeFloat(number, field)
+                                        : encodeInteger(number, field);
+                           });
     if (field.countedFrom >= 0)
       countLabels(numbers, field, example);
   }

@@ -1,16 +1,47 @@
 #include "runtime/Embedding/HostBatch.h"
 
 #include "runtime/Support/Error.h"
+#include "runtime/Support/PackedFloats.h"
 #include "runtime/Support/Text.h"
 
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 using Json = nlohmann::json;
 
 namespace cogway::runtime {
+
+static void checkIsFinite(double number, const std::string &name) {
+  if (!std::isfinite(number))
+    fail("the batch's \"{}\" has {}, which is not finite", name, number);
+}
+
+/// `count` examples of that shape, or null if they are too small to be worth
+/// packing.
+static Json packExamples(const float *next, int64_t count,
+                         std::span<const int64_t> shape,
+                         const std::string &name) {
+  constexpr int64_t kFewestPacked = 32;
+  int64_t size =
+      std::reduce(shape.begin(), shape.end(), int64_t{1}, std::multiplies());
+  if (size < kFewestPacked)
+    return nullptr;
+  Json examples = Json::array();
+  for (int64_t example = 0; example < count; ++example) {
+    std::span elements(next + example * size, size);
+    // A loop with no exit is vectorised.
+    int faults = 0;
+    for (float element : elements)
+      faults |= std::isfinite(element) ? 0 : 1;
+    for (size_t index = 0; faults != 0 && index < elements.size(); ++index)
+      checkIsFinite(elements[index], name);
+    examples.push_back(packFloats(elements, shape));
+  }
+  return examples;
+}
 
 /// `count` items of that shape, from `next` on. It moves `next` past them.
 template <typename Number>
@@ -24,8 +55,7 @@ static Json takeItems(const Number *&next, int64_t count,
       continue;
     }
     if constexpr (std::is_floating_point_v<Number>)
-      if (!std::isfinite(*next))
-        fail("the batch's \"{}\" has {}, which is not finite", name, *next);
+      checkIsFinite(*next, name);
     items.emplace_back(*next++);
   }
   return items;
@@ -52,6 +82,12 @@ void HostBatch::addArray(const std::string &name, const HostArray &array,
     fail("the batch's \"{}\" has a negative size", name);
   if (lengths)
     checkLengths(*lengths, array.shape.front(), name);
+  if (const auto *floats = std::get_if<const float *>(&array.data);
+      floats && !lengths)
+    if (Json packed = packExamples(*floats, array.shape.front(),
+                                   array.shape.subspan(1), name);
+        !packed.is_null())
+      return addList(name, std::move(packed));
   auto take = [&](auto *next) {
     std::span<const int64_t> shape = array.shape.subspan(1);
     if (!lengths)

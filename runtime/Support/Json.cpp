@@ -1,6 +1,7 @@
 #include "runtime/Support/Json.h"
 
 #include "runtime/Support/Error.h"
+#include "runtime/Support/PackedFloats.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -232,6 +233,16 @@ std::vector<double>
 JsonObject::getNumbers(std::string_view name,
                        std::span<const int64_t> shape) const {
   const Json &member = get(name);
+  if (isPacked(member)) {
+    std::vector<int64_t> given = getPackedShape(member);
+    std::vector wanted(shape.begin(), shape.end());
+    if (!wanted.empty() && wanted.front() == kAnyLength)
+      wanted.front() = given.front();
+    if (given != wanted)
+      fail("\"{}\" must have the shape [{}], but has [{}]", name,
+           fmt::join(wanted, ", "), fmt::join(given, ", "));
+    return unpackFloats(member);
+  }
   std::vector<double> numbers;
   try {
     flatten(member, shape, numbers);

@@ -401,3 +401,15 @@ def test_a_literal_takes_sums_and_a_fair_coin_falls_both_ways():
     module = Function(loss, layer=nn.Linear(500, 1))
     trainer = cogway.compile(module, example_inputs=x, quiet=True)
     assert trainer.step(x)["loss"] == pytest.approx(1.5, abs=0.04)
+
+
+def test_wide_arrays_read_like_lists_and_are_checked():
+    module = Function(
+        lambda self, x: self.layer(x).square().mean(), layer=nn.Linear(40, 2)
+    )
+    x = torch.randn(3, 5, 40)
+    trainer = compile_module(module, x)
+    assert trainer.evaluate(x)["eval_loss"] == pytest.approx(module(x).item(), rel=1e-5)
+    x[2, 4, 39] = float("inf")
+    with pytest.raises(cogway.Error, match="not finite"):
+        trainer.step(x)
