@@ -13,19 +13,6 @@
 namespace cogway::runtime {
 namespace {
 
-/// A kernel that makes the pages from its first buffer to its second resident.
-int64_t touchPages(void *const *buffers, const int64_t *, const int32_t *,
-                   void *, int64_t, int64_t workgroup) {
-  constexpr int64_t kPage = 4096, kShare = 8 << 20;
-  auto *begin = static_cast<volatile std::byte *>(buffers[0]);
-  int64_t bytes = static_cast<std::byte *>(buffers[1]) - begin;
-  if (workgroup != abi::kCountWorkgroups)
-    for (int64_t offset = workgroup * kShare;
-         offset < std::min((workgroup + 1) * kShare, bytes); offset += kPage)
-      begin[offset] = {};
-  return (bytes + kShare - 1) / kShare;
-}
-
 class CpuDevice final : public Device {
 public:
   CpuDevice(const schema::Executable &executable, int64_t arenaBytes,
@@ -40,22 +27,6 @@ public:
     for (const schema::Kernel *kernel : *executable.kernels())
       kernels.push_back(
           reinterpret_cast<abi::Kernel>(image + kernel->offset()));
-  }
-
-  /// The system clears a page when it is first touched, which takes longer than
-  /// loading it. Here all workers share that. Nothing may have been written
-  /// yet.
-  void touchParameters(const Program &program) {
-    std::vector<std::array<void *, 2>> ranges;
-    for (const schema::State *state : *program->states())
-      if (std::byte *start = getArena().data() + state->offset();
-          state->role() == schema::Role::Parameter)
-        ranges.push_back({start, start + state->bytes()});
-    std::vector<ThreadPool::Task> tasks;
-    tasks.reserve(ranges.size());
-    for (const auto &range : ranges)
-      tasks.push_back({touchPages, range.data()});
-    pool.run(tasks);
   }
 
   ~CpuDevice() override { group.abandon(); }
@@ -140,13 +111,11 @@ private:
 
 Executor makeCpuExecutor(const Program &program, int threads, Group &group) {
   checkCpuSupports(*program->executable());
-  auto device = std::make_unique<CpuDevice>(
-      *program->executable(), program->arena_bytes(),
-      threads > 0 ? threads : getUsableCores(), group);
-  // One that does not fit is refused later, with a message.
-  if (program->arena_bytes() <= device->getCapacity())
-    device->touchParameters(program);
-  return {program, std::move(device), group};
+  return {program,
+          std::make_unique<CpuDevice>(
+              *program->executable(), program->arena_bytes(),
+              threads > 0 ? threads : getUsableCores(), group),
+          group};
 }
 
 } // namespace cogway::runtime

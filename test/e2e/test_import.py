@@ -399,7 +399,8 @@ def test_a_literal_takes_sums_and_a_fair_coin_falls_both_ways():
 
     x = torch.randn(8, 500)
     module = Function(loss, layer=nn.Linear(500, 1))
-    trainer = cogway.compile(module, example_inputs=x, quiet=True)
+    with pytest.warns(UserWarning, match="draws random numbers"):
+        trainer = cogway.compile(module, example_inputs=x, quiet=True)
     assert trainer.step(x)["loss"] == pytest.approx(1.5, abs=0.04)
 
 

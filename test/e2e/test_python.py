@@ -383,7 +383,8 @@ def test_the_version_and_the_stub():
             if isinstance(node, ast.ClassDef):
                 compare(node, getattr(bound, name))
                 continue
-            [(signature, *_)] = getattr(bound, name).__nb_signature__
+            member = getattr(bound, name)
+            [(signature, *_)] = getattr(member, "fget", member).__nb_signature__
             arguments = [a.arg for a in node.args.args if a.arg != "self"]
             assert re.findall(r"[( ](\w+): ", signature) == arguments
 
