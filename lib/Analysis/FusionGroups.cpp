@@ -286,11 +286,12 @@ private:
                   [&](size_t successor) { return find(successor) != b; });
   }
 
-  /// A product takes the lone chain of readers that rounds it, such as a bias and
-  /// a cast, so that its wide sums are never stored.
+  /// A product takes the lone chain of readers that rounds it, such as a bias
+  /// and a cast, so that its wide sums are never stored.
   void joinNarrowing(size_t index) {
     constexpr size_t kLongestChain = 3;
-    if (!nodes[index].hasSkeleton || nodes[index].isClosed || nodes[index].size > 1)
+    if (!nodes[index].hasSkeleton || nodes[index].isClosed ||
+        nodes[index].size > 1)
       return;
     SmallVector<size_t> chain;
     for (size_t last = index; chain.size() < kLongestChain;) {

@@ -94,7 +94,8 @@ void Memory::store(Lanes value, Lanes mask) const {
 }
 
 void Memory::prefetch(bool toWrite) const {
-  LLVM::Prefetch::create(*builder, pointer, toWrite ? 1 : 0, /*hint=*/toWrite ? 3 : 2,
+  LLVM::Prefetch::create(*builder, pointer, toWrite ? 1 : 0,
+                         /*hint=*/toWrite ? 3 : 2,
                          /*cache=*/1);
 }
 

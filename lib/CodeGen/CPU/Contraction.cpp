@@ -253,7 +253,8 @@ private:
     Lanes end = min((stretch + 1) * each, tile.rows);
     kernel.loop(stretch * each, end, 1, [&](Lanes row) {
       for (int64_t lane = 0; lane < tile.columns && !isOneBlock(); lane += 16)
-        (tileSums + (row + tile.rows) * tile.columns + lane).prefetch(/*toWrite=*/true);
+        (tileSums + (row + tile.rows) * tile.columns + lane)
+            .prefetch(/*toWrite=*/true);
       kernel.when(isLast, [&] {
         ElementEmitter emitter(kernel, tile.columns);
         emitter.bind(result.tensor, kernel.number(0));
