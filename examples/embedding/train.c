@@ -1,7 +1,8 @@
 /* Trains a language model on a file's bytes, through the C API:
  *
- *   cogway compile --model examples/gpt-small/config.json --batch-size 4 -o
- * trainer train trainer book.txt model
+ *   cogway compile --model examples/gpt-small/config.json --batch-size 4 \
+ *     -o trainer
+ *   train trainer book.txt model
  */
 
 #include <cogway/cogway.h>
